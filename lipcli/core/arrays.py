@@ -1,0 +1,15 @@
+"""Array conventions."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+EPS = 2.0**-52
+
+
+def batches(count: int, row_size: int, elements: int = 1 << 16) -> Iterator[slice]:
+    """Slices of range(count) whose temporaries, of `row_size` numbers a row, stay near `elements`."""
+    step = max(1, elements // max(1, row_size))
+    return (slice(start, start + step) for start in range(0, count, step))

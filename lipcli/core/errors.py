@@ -1,0 +1,36 @@
+"""The failures that lipcli reports in one sentence."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class LipcliError(Exception):
+    """Something could not be done, for the reason in the message."""
+
+
+class InputError(LipcliError, ValueError):
+    """Bad input. `key` names the key at fault, if one is."""
+
+    def __init__(self, problem: str, key: str | None = None) -> None:
+        super().__init__(problem, key)
+        self.problem, self.key = problem, key
+
+    def __str__(self) -> str:
+        return f"{self.key}: {self.problem}" if self.key else self.problem
+
+
+class UnknownConstant(LipcliError):
+    """The kernel gives no way to compute the quantity asked for."""
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """The nearest choice as a question, or else all of them."""
+    known = {choice.casefold(): choice for choice in choices}
+    close = difflib.get_close_matches(word.casefold()[:100], known, n=1)
+    return f"did you mean {known[close[0]]}?" if close else f"expected one of {', '.join(known.values())}"
+
+
+def missing_extra(extra: str, purpose: str) -> LipcliError:
+    return LipcliError(
+        f"{purpose} needs the extra lipcli[{extra}]: run pip install '.[{extra}]' in a clone of lipcli"
+    )

@@ -1,0 +1,63 @@
+"""Numba compilation, with a disk cache that is never stale and never required."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _cache_folder() -> str:
+    """Named after all compiled source, since Numba misses an edit to a callee in another file."""
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].glob("*/*.py")))
+    digest = hashlib.sha256(b"".join(text for text in sources if b"lipcli.core.jit" in text))
+    return str(Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("lipcli"), digest.hexdigest()[:16]))
+
+
+_CACHE = _cache_folder()
+
+
+def _compiler(**options: Any) -> Callable[[Function], Function]:
+    def decorate(function: Function) -> Function:
+        dispatcher = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+        shared, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
+        try:
+            dispatcher.enable_caching()
+        except RuntimeError:  # Nowhere is writable: compile in each process.
+            pass
+        finally:
+            numba.config.CACHE_DIR = shared
+        return cast(Function, dispatcher)
+
+    return decorate
+
+
+compiled = _compiler()
+"""IEEE arithmetic in the order written, so vector and scalar code give the same bits."""
+
+inlined = _compiler(forceinline=True)
+"""For small functions inside loops that must vectorise."""
+
+reordered = _compiler(fastmath={"reassoc", "contract"})
+"""For sums whose order is free."""
+
+
+class _Announcer(event.Listener):
+    announced = False
+
+    def on_start(self, compilation: Any) -> None:
+        if not self.announced and compilation.data["dispatcher"].py_func.__module__.startswith("lipcli."):
+            self.announced = True
+            logging.getLogger("lipcli").info("Compiling the numerical loops on first use (a few seconds).")
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

@@ -1,0 +1,161 @@
+"""A one-dimensional feature (w, b) from one 64-bit word, by the polar method.
+
+A radius and an angle give a pair of normals (Box and Muller) or a Student variate (Bailey). The word's
+top 24 bits lead the radius, the next 20 the angle and the last 20 a uniform bias, so the three are
+exactly independent at that resolution. Ordinary radii are made in single precision. Those in the far
+tail take 53 more bits from a second stream and are made in double precision.
+"""
+
+import ctypes
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from lipcli.core.arrays import Array
+from lipcli.core.jit import compiled, inlined
+from lipcli.core.simd import fma, polynomial
+from lipcli.core.streams import Streams
+
+_TILE = 1024
+_SINE = tuple((-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(6))
+_ATANH = tuple(2 / (2 * k + 1) for k in range(4))
+_EXPM1 = tuple(math.log(2) ** (k + 1) / math.factorial(k + 1) for k in range(6))
+_NORMAL_DEGREES = 1e20  # From here on Student and normal radii agree to double precision.
+f32, i32, u32 = np.float32, np.int32, np.uint32
+
+
+def draw(
+    streams: Streams, n: int, degrees: float, scale: float, bias: tuple[float, float], normal_bias: bool
+) -> tuple[Array, Array]:
+    """w = scale × Student(degrees), normal at infinity, and b = bias[0] + bias[1] × (normal or uniform).
+
+    A normal bias shares the radius of w, so it needs infinite degrees.
+    """
+    source = streams["words"].bit_generator.ctypes
+    w, b = np.empty(n), np.empty(n)
+    degrees = min(degrees, _NORMAL_DEGREES)
+    # The second term keeps the squared radius within single precision.
+    cutoff = int(2.0 ** (24 - min(14.0, 50 * degrees))) << 8
+    rare = _ordinary(_address(source), source.state_address, degrees, cutoff, scale, *bias, normal_bias, w, b)
+    if len(rare):
+        _far_tail(rare, streams["tail"].random(len(rare)), degrees, scale, *bias, normal_bias, w, b)
+    return w[:, None], b
+
+
+def _address(source: Any) -> int:
+    return ctypes.c_void_p.from_buffer(source.next_uint64).value or 0
+
+
+@intrinsic
+def _next_word(_: Any, function: Any, state: Any) -> Any:
+    """Call NumPy's bit generator through its C interface. Passing addresses keeps the caller cacheable."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(ir.IntType(64), [values[1].type])
+        return builder.call(builder.inttoptr(values[0], kind.as_pointer()), [values[1]])
+
+    return types.uint64(types.intp, types.intp), emit
+
+
+@inlined
+def _minus_log(high: np.uint32) -> np.float32:
+    """−log U, for the uniform U that these bits stand for."""
+    uniform = f32(i32(u32(high >> u32(8)))) * f32(2.0**-24) + f32(2.0**-26)
+    bits = f32(uniform).view(i32)
+    exponent = i32(i32(bits - i32(0x3F3504F3)) >> i32(23))
+    mantissa = i32(bits - i32(exponent << i32(23))).view(f32)
+    ratio = (f32(1) - mantissa) / (f32(1) + mantissa)
+    return fma(f32(exponent), f32(-math.log(2)), ratio * polynomial(ratio * ratio, _ATANH))
+
+
+@inlined
+def _exp2m1(x: np.float32) -> np.float32:
+    whole = np.rint(x)
+    power = i32(i32(i32(whole) + i32(127)) << i32(23)).view(f32)
+    return fma(power * (x - whole), polynomial(x - whole, _EXPM1), power - f32(1))
+
+
+@inlined
+def _direction(high: np.uint32, low: np.uint32) -> tuple[np.float32, np.float32]:
+    """A uniform point on the circle."""
+    half_turns = f32(i32(u32(high << u32(24)) | u32(low >> u32(8)) | u32(1))) * f32(2.0**-31)
+    first = f32(0.5) - abs(half_turns)
+    second = np.copysign(f32(0.5) - abs(first), half_turns)
+    return first * polynomial(first * first, _SINE), second * polynomial(second * second, _SINE)
+
+
+@compiled
+def _ordinary(
+    generator: int,
+    state: int,
+    degrees: float,
+    cutoff: int,
+    scale: float,
+    shift: float,
+    spread: float,
+    normal_bias: bool,
+    w: Array,
+    b: Array,
+) -> Array:
+    """Fill w and b, and return (place, high half, low half) of each word whose radius is in the far tail."""
+    words = np.empty(_TILE, np.uint64)
+    tile = words.view(u32)
+    first, second = np.empty(_TILE, f32), np.empty(_TILE, f32)
+    rare, found = np.empty((len(b), 3), u32), 0
+    rate, factor, limit = f32(2 / degrees / math.log(2)), f32(degrees), u32(cutoff)
+    for start in range(0, len(b), _TILE):
+        size = min(_TILE, len(b) - start)
+        weights, biases = w[start:], b[start:]
+        for i in range(size):
+            words[i] = _next_word(generator, state)
+        smallest = u32(0xFFFFFFFF)
+        for i in range(size):
+            smallest = min(smallest, tile[2 * i + 1])
+            first[i] = _minus_log(tile[2 * i + 1])
+        if degrees < _NORMAL_DEGREES:
+            for i in range(size):
+                first[i] = f32(0.5) * factor * _exp2m1(min(rate * first[i], f32(120)))
+        if normal_bias:
+            for i in range(size):
+                radius = np.sqrt(first[i] + first[i])
+                cosine, sine = _direction(tile[2 * i + 1], tile[2 * i])
+                first[i], second[i] = radius * cosine, radius * sine
+        else:
+            for i in range(size):
+                low = tile[2 * i]
+                first[i] = np.sqrt(first[i] + first[i]) * _direction(tile[2 * i + 1], low)[0]
+                second[i] = f32(i32(u32(u32(low << u32(12)) | u32(low >> u32(20))) >> u32(8))) * f32(2.0**-24)
+        for i in range(size):
+            weights[i], biases[i] = scale * first[i], fma(spread, second[i], shift)
+        if smallest < limit:
+            for i in range(size):
+                if tile[2 * i + 1] < limit:
+                    rare[found, 0], rare[found, 1], rare[found, 2] = start + i, tile[2 * i + 1], tile[2 * i]
+                    found += 1
+    return rare[:found]
+
+
+@compiled
+def _far_tail(
+    rare: Array,
+    extra: Array,
+    degrees: float,
+    scale: float,
+    shift: float,
+    spread: float,
+    normal_bias: bool,
+    w: Array,
+    b: Array,
+) -> None:
+    for k in range(len(rare)):
+        i, high, low = rare[k, 0], rare[k, 1], rare[k, 2]
+        uniform = ((high >> 8) + (1 - extra[k])) * 2.0**-24
+        radius = math.sqrt(degrees * math.expm1(-2 * math.log(uniform) / degrees))
+        cosine, sine = _direction(high, low)
+        w[i] = scale * radius * cosine
+        if normal_bias:
+            b[i] = shift + spread * radius * sine

@@ -1,0 +1,129 @@
+"""Numbers, lists and words as people type them. Each reader takes text or the Python value."""
+
+import math
+import numbers
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any
+
+from pydantic import PlainValidator
+
+from lipcli.core.errors import suggestion
+
+MAX_DIM = 10_000
+LARGEST = 1e30
+"""Scales stay within 1/LARGEST and LARGEST, so that their products cannot overflow."""
+
+
+def shown(value: Any) -> str:
+    text = repr(value)
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def fold(word: str) -> str:
+    """One spelling for a word's variants: case, accents, and hyphen, space or underscore."""
+    letters = unicodedata.normalize("NFKD", word.strip()).casefold()
+    return re.sub(r"[\s_\-‐–]+", "-", "".join(c for c in letters if not unicodedata.combining(c)))
+
+
+def word(value: Any, choices: Iterable[str]) -> str:
+    known = {fold(choice): choice for choice in choices}
+    if not isinstance(value, str) or fold(value) not in known:
+        raise ValueError(f"{shown(value)} is unknown; {suggestion(str(value), known.values())}")
+    return known[fold(value)]
+
+
+def extended_number(value: Any) -> float:
+    """A number or an infinity: 1e3, 1_000, 3/2, inf."""
+    if isinstance(value, bool) or not isinstance(value, str | numbers.Real):
+        raise ValueError(f"expected a number, got {shown(value)}")
+    text = unicodedata.normalize("NFKD", str(value)) if isinstance(value, str) else None
+    try:
+        if text is None:
+            result = float(value)
+        elif "/" in text or "⁄" in text:
+            if re.search(r"\d[¼-¾⅐-⅞]", str(value)):
+                raise ValueError
+            top, bottom = re.split("[/⁄]", text.replace("−", "-"))
+            result = float(top) / float(bottom)
+        else:
+            # The original text, since normalising would turn 10³ into 103.
+            result = float(re.sub(r"(?i)\.inf|∞", "inf", str(value).replace("−", "-")))
+    except (ValueError, ZeroDivisionError, OverflowError):
+        hint = "; write numbers like 0.5 and 3000, with no comma" if "," in str(value) else ""
+        hint = "; write a fraction, such as 0.9 for 90%" if "%" in str(value) else hint
+        raise ValueError(f"expected a number, got {shown(value)}{hint}") from None
+    if math.isnan(result):
+        raise ValueError("expected a number, got NaN")
+    return result + 0.0  # No negative zero: it would change a hash.
+
+
+def between(low: float, high: float) -> Callable[[Any], float]:
+    def read(value: Any) -> float:
+        result = extended_number(value)
+        if result <= 0 < low:
+            raise ValueError(f"must be positive, got {result:g}")
+        if not low <= result <= high:
+            raise ValueError(f"must lie between {low:g} and {high:g}, got {result:g}")
+        return result
+
+    return read
+
+
+def whole(low: int, high: int) -> Callable[[Any], int]:
+    def read(value: Any) -> int:
+        if isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", value.strip()):
+            raise ValueError(f"{value} is ambiguous; write a whole number with no separator")
+        result = extended_number(value)
+        if low <= result <= float(high) and result.is_integer():
+            # Digits are read as an integer, since a double drops the last ones of a long seed.
+            exact = int(value) if re.fullmatch(r"\+?[\d_]{1,40}", str(value).strip()) else int(result)
+            if exact <= high:
+                return exact
+        raise ValueError(f"must be a whole number from {low} to {high:_}, got {shown(value)}")
+
+    return read
+
+
+number = between(-LARGEST, LARGEST)
+positive = between(1 / LARGEST, LARGEST)
+
+
+def probability(value: Any) -> float:
+    result = extended_number(value)
+    if not 0 < result < 1:
+        raise ValueError(f"must lie strictly between 0 and 1, such as 0.9 for 90%, got {result:g}")
+    return result
+
+
+def is_list(value: Any) -> bool:
+    return not isinstance(value, str | Mapping) and isinstance(value, Iterable)
+
+
+def listed(value: Any) -> list[Any]:
+    """The items of a list, of comma-separated text, or the value alone."""
+    if isinstance(value, str):
+        refuse_commas_in_numbers(value)
+        return [item.strip() for item in value.strip().removesuffix(",").split(",")]
+    if not is_list(value):
+        return [value]
+    items = list(value)
+    if not items:
+        raise ValueError("the list is empty")
+    return items
+
+
+def refuse_commas_in_numbers(text: str) -> None:
+    """Refuse 1,000 anywhere, and 1,500 or 0,5 in a list whose other commas are followed by a space."""
+    tight = r"(?<![\w.])\d{1,3},\d+(?![\w./])" if re.search(r"\d,\s", text) else r"(?<![\w.])\d{1,3},0\d\d\b"
+    found = re.search(tight, text)
+    if found:
+        raise ValueError(
+            f"{shown(found[0])} is ambiguous; write one number with no comma (1500, 0.5), "
+            "or put a space after each comma of the list"
+        )
+
+
+Number = Annotated[float, PlainValidator(number)]
+Positive = Annotated[float, PlainValidator(positive)]

@@ -1,0 +1,131 @@
+"""The law of a network's biases, and with it that of the pre-activation u = s·z + b, for z ~ N(0, 1)."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+import scipy
+from pydantic import PlainValidator
+
+from lipcli.core import values
+from lipcli.core.arrays import Array
+from lipcli.core.keys import Named
+from lipcli.core.quadrature import composite, gauss
+from lipcli.kernels.activations import normal_density
+
+_DEVIATIONS = np.array([-38, -30, -24, -19, -15, -12, -9, -7, -5, -3.5, -2, -1, 0.0])
+_DEVIATIONS = np.concatenate([_DEVIATIONS, -_DEVIATIONS[-2::-1]])
+
+
+class BiasLaw(Named):
+    """b = centre + spread × a standard variate. Offsets are measured from the centre, to keep precision."""
+
+    centre: float
+    spread: float
+
+    @abstractmethod
+    def quantile(self, probability: Array) -> Array: ...
+
+    @abstractmethod
+    def edges(self, s: Array) -> Array:
+        """For a column of s, offsets that span u's density and mark where it bends."""
+
+    @abstractmethod
+    def density(self, offset: Array, s: Array, radial: bool) -> Array:
+        """The density of u, times E[z² | u] if `radial`."""
+
+    @abstractmethod
+    def sine_square(self) -> float:
+        """E sin² b."""
+
+    @abstractmethod
+    def as_normals(self, edges: Array) -> tuple[Array, Array, float]:
+        """The law as a mixture of normals: their means, their weights and their one deviation."""
+
+
+class NormalBias(BiasLaw):
+    name: ClassVar[str] = "normal"
+
+    def __str__(self) -> str:
+        return f"normal:{self.centre!r},{self.spread!r}"
+
+    def quantile(self, probability: Array) -> Array:
+        return self.centre + self.spread * scipy.special.ndtri(probability)
+
+    def edges(self, s: Array) -> Array:
+        return np.hypot(s, self.spread) * _DEVIATIONS
+
+    def density(self, offset: Array, s: Array, radial: bool) -> Array:
+        deviation = np.hypot(s, self.spread)
+        score = offset / deviation
+        density = normal_density(score) / deviation
+        return density * ((self.spread / deviation) ** 2 + (s / deviation * score) ** 2) if radial else density
+
+    def sine_square(self) -> float:
+        blur = -math.expm1(-2 * self.spread**2)
+        return blur / 2 + (1 - blur) * math.sin(self.centre) ** 2
+
+    def as_normals(self, edges: Array) -> tuple[Array, Array, float]:
+        return np.array([self.centre]), np.ones(1), self.spread
+
+
+class UniformBias(BiasLaw):
+    """Uniform on centre ± spread."""
+
+    name: ClassVar[str] = "uniform"
+
+    def __str__(self) -> str:
+        return f"uniform:{self.centre - self.spread:.15g},{self.centre + self.spread:.15g}"
+
+    def quantile(self, probability: Array) -> Array:
+        return self.centre + self.spread * (2 * probability - 1)
+
+    def edges(self, s: Array) -> Array:
+        end = self.spread + np.maximum(s * _DEVIATIONS, -self.spread)
+        return np.concatenate([-end, end], axis=-1)
+
+    def density(self, offset: Array, s: Array, radial: bool) -> Array:
+        s = np.broadcast_to(np.maximum(s, 1e-100 * self.spread), offset.shape)
+        middle, half = -np.abs(offset) / s, self.spread / s
+        narrow = half < 1e-3  # There the difference of the two ends would cancel.
+        mass = np.empty(offset.shape)
+        z, weights = gauss(-half[narrow], half[narrow], 3)
+        z += middle[narrow, None]
+        mass[narrow] = (weights * normal_density(z) * (z * z if radial else 1)).sum(-1)
+        ends = np.array([[1], [-1]]) * half[~narrow] + middle[~narrow]
+        below = scipy.special.ndtr(ends) - (ends * normal_density(ends) if radial else 0)
+        mass[~narrow] = below[0] - below[1]
+        return mass / (2 * self.spread)
+
+    def sine_square(self) -> float:
+        width = 2 * self.spread
+        blur = width**2 / 6 * (1 - width**2 / 20) if width < 1e-2 else 1 - math.sin(width) / width
+        return blur / 2 + (1 - blur) * math.sin(self.centre) ** 2
+
+    def as_normals(self, edges: Array) -> tuple[Array, Array, float]:
+        ends = self.centre + self.spread * np.linspace(-1, 1, 3)
+        means, weights = composite(np.unique(np.clip(np.append(edges, ends), ends[0], ends[-1])), 6)
+        return means, weights / weights.sum(), 0.0
+
+
+def read_bias(value: Any) -> BiasLaw:
+    if isinstance(value, BiasLaw):
+        return value
+    if isinstance(value, str) and value.count(":") == 1:
+        value = dict([value.split(":")])
+    pair = values.listed(next(iter(value.values()))) if isinstance(value, Mapping) and len(value) == 1 else []
+    if len(pair) != 2:
+        raise ValueError(f"expected normal:mean,std or uniform:low,high, got {values.shown(value)}")
+    first, second = map(values.number, pair)
+    if values.word(next(iter(value)), ["normal", "uniform"]) == "normal":
+        if second < 1 / values.LARGEST:
+            raise ValueError(f"the standard deviation must be positive, got {second:g}")
+        return NormalBias(centre=first, spread=second)
+    if second - first < 1 / values.LARGEST:
+        raise ValueError(f"low must be below high, got [{first:g}, {second:g}]")
+    return UniformBias(centre=(first + second) / 2, spread=(second - first) / 2)
+
+
+Bias = Annotated[BiasLaw, PlainValidator(read_bias)]

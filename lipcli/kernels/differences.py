@@ -1,0 +1,110 @@
+"""Slopes from the kernel's values alone: a check on the formulas, and Theorem 2.5 for a user's kernel."""
+
+import itertools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from lipcli.core.arrays import EPS, Array
+from lipcli.core.errors import InputError, UnknownConstant
+from lipcli.kernels.domain import Box
+from lipcli.kernels.kernel import Exact, Kernel, Secant
+from lipcli.kernels.shift_invariant import top_eigenpair
+
+MAX_CUSTOM_DIM = 16
+_SETTLED = 1e-4
+
+
+def secants(kernel: Kernel, answer: Exact, domain: Box) -> tuple[Secant, ...]:
+    """Slopes at shrinking steps within the domain, where and in the direction that the constant is attained."""
+    at, direction = np.array(answer.at), np.array(answer.direction)
+    longest = min(kernel.step_scale(at), (domain.half / np.maximum(np.abs(direction), 1e-30)).min())
+    found = []
+    for power in range(5):
+        step = longest * 10.0**-power * direction
+        x = np.clip(at, domain.low - np.minimum(step, 0), domain.high - np.maximum(step, 0))
+        if length := float(np.linalg.norm((x + step) - x)):
+            found.append(Secant(length, kernel.distance(x, x + step) / length))
+    return tuple(found)
+
+
+class Custom(Kernel):
+    """A kernel known only as a function k(x, y) of two points. Its constant is an estimate."""
+
+    function: Callable[[Array, Array], float]
+
+    def __call__(self, x: Array, y: Array) -> float:
+        value = np.asarray(self.function(x, y), float)
+        if value.size != 1 or not np.isfinite(value).all():
+            raise InputError(f"k(x, y) must be one finite number, but is {value} at {x} and {y}", "kernel")
+        return self.variance * value.item()
+
+    def exact(self, domain: Box) -> Exact:
+        from scipy.optimize import minimize
+        from scipy.stats import qmc
+
+        if not domain.bounded or not domain.half.all():
+            raise InputError("a kernel given as a function needs a box with finite ends", "domain")
+        if domain.dim > MAX_CUSTOM_DIM:
+            raise InputError(f"a kernel given as a function may have {MAX_CUSTOM_DIM} axes at most", "dim")
+        corners = list(itertools.islice(itertools.product((0.0, 1.0), repeat=domain.dim), 32))
+        units = np.vstack([qmc.Sobol(domain.dim, seed=0).random(256 if domain.dim < 4 else 64), corners])
+
+        def local(unit: Array) -> tuple[float, Array, float]:
+            return self._local_square(domain.low + 2 * domain.half * unit, domain)
+
+        squares = np.array([local(unit)[0] for unit in units])
+        scale = max(squares.max(), 1e-300)
+        climbs = [
+            minimize(
+                lambda unit: -local(unit)[0] / scale,
+                start,
+                method="L-BFGS-B",
+                bounds=[(0, 1)] * domain.dim,
+                options={"eps": 1e-5, "maxfun": 40 * (domain.dim + 1)},
+            )
+            for start in units[np.argsort(-squares)[:4]]
+        ]
+        best = min(climbs, key=lambda climb: climb.fun).x
+        square, direction, error = local(best)
+        return Exact(
+            math.sqrt(square),
+            "Theorem 2.5, estimated: the largest √λmax(∂x∂y k(x, x)) that a multistart search found, "
+            "by extrapolated differences",
+            tuple(direction.tolist()),
+            tuple((domain.low + 2 * domain.half * best).tolist()),
+            error=math.sqrt(square + error) - math.sqrt(square),
+        )
+
+    def _local_square(self, x: Array, domain: Box) -> tuple[float, Array, float]:
+        """λmax(∂x∂y k(x, x)), its direction and its error, by Richardson's table on one-sided steps."""
+        steps = np.where(x < domain.centre, domain.half, -domain.half) * (math.sqrt(5) - 1) / 4
+        centre, row, best, best_error, size = self(x, x), [], np.zeros((len(x), len(x))), math.inf, 0.0
+        for _ in range(40):
+            ends = x + np.diag(steps)
+            sides = np.array([self(x, end) for end in ends])
+            between = np.zeros_like(best)
+            for i, j in itertools.combinations_with_replacement(range(len(x)), 2):
+                between[i, j] = between[j, i] = self(ends[i], ends[j])
+            previous, row = row, [(between - sides - sides[:, None] + centre) / np.outer(steps, steps)]
+            size = max(size, np.abs(row[0]).max())
+            noise = 64 * EPS * max(abs(centre), np.abs(between).max()) / np.abs(steps).min() ** 2
+            if noise > best_error or best_error < 1e-11 * size:
+                break
+            for order, coarse in enumerate(previous[:5], 1):
+                row.append(row[-1] + (row[-1] - coarse) / (2**order - 1))
+                error = len(x) * max(np.abs(row[-1] - coarse).max(), noise)
+                # An estimate made at long steps is dropped once shorter steps contradict it.
+                if error < best_error or np.abs(row[0]).max() > 2 * np.abs(best).max() + noise + best_error:
+                    best, best_error = row[-1], error
+            steps = steps / 2
+        square, direction = top_eigenpair(best)
+        if best_error > _SETTLED * size + 1e-300 and size > noise:
+            raise UnknownConstant(
+                f"the differences of k do not settle at x = {x}: the kernel is too rough there, "
+                "and its constant may be infinite"
+            )
+        if square < -best_error:
+            raise InputError(f"k is not positive definite near x = {x}", "kernel")
+        return max(square, 0.0), direction, best_error

@@ -1,0 +1,96 @@
+"""The set of inputs: a box, whose sides may be infinite."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import PlainValidator
+
+from lipcli.core import values
+from lipcli.core.arrays import Array
+from lipcli.core.errors import InputError
+
+Sides = tuple[tuple[float, float], ...]
+"""One (low, high) for every axis, or one for each."""
+
+ALL: Sides = ((-math.inf, math.inf),)
+UNIT: Sides = ((-1.0, 1.0),)
+
+
+def read_sides(value: Any) -> Sides:
+    if isinstance(value, str) and values.fold(value) == "all":
+        return ALL
+    items = values.listed(value)
+    return tuple(map(_read_side, items if values.is_list(items[0]) else [items]))
+
+
+def _read_side(pair: Any) -> tuple[float, float]:
+    ends = values.listed(pair)
+    if len(ends) != 2:
+        raise ValueError(f"expected all, [low, high] or one such pair for each axis, got {values.shown(pair)}")
+    low, high = (end if math.isinf(end) else values.number(end) for end in map(values.extended_number, ends))
+    if not high - low >= 1 / values.LARGEST:
+        raise ValueError(f"low must be below high, got [{low:g}, {high:g}]")
+    return low, high
+
+
+Domain = Annotated[Sides, PlainValidator(read_sides)]
+
+
+@dataclass(frozen=True, eq=False)
+class Box:
+    low: Array
+    high: Array
+
+    @classmethod
+    def of(cls, sides: Sides, dim: int) -> "Box":
+        if len(sides) not in (1, dim):
+            raise InputError(f"has {len(sides)} axes, but dim is {dim}", "domain")
+        low, high = np.broadcast_to(np.array(sides, float), (dim, 2)).T
+        return cls(low.copy(), high.copy())
+
+    @property
+    def dim(self) -> int:
+        return len(self.low)
+
+    @cached_property
+    def bounded(self) -> bool:
+        return bool(np.isfinite(self.high - self.low).all())
+
+    @cached_property
+    def centre(self) -> Array:
+        return (self.low + self.high) / 2
+
+    @cached_property
+    def half(self) -> Array:
+        return (self.high - self.low) / 2
+
+    @cached_property
+    def reach(self) -> Array:
+        """The largest |x| on each axis."""
+        return np.maximum(-self.low, self.high)
+
+    @property
+    def nearest(self) -> Array:
+        """The point closest to the origin."""
+        return np.clip(0.0, self.low, self.high)
+
+    def sides(self) -> Sides:
+        pairs = tuple(zip(self.low.tolist(), self.high.tolist(), strict=True))
+        return pairs[:1] if len(set(pairs)) == 1 else pairs
+
+    def require_bounded_or_all(self) -> "Box":
+        if not self.bounded and self.sides() != ALL:
+            raise InputError("must be all, or have finite ends on every axis", "domain")
+        return self
+
+    def point_at_radius(self, radius: float) -> Array:
+        """A point of the box with this norm, which must be one that the box holds."""
+        far = np.where(self.high >= -self.low, self.high, self.low)
+        step = np.clip(far, self.nearest - radius, self.nearest + radius) - self.nearest
+        along, square = self.nearest @ step, step @ step
+        missing = radius**2 - self.nearest @ self.nearest
+        share = missing / (along + math.sqrt(along**2 + square * missing)) if missing > 0 else 0.0
+        return self.nearest + min(share, 1.0) * step

@@ -1,0 +1,209 @@
+"""Kernels that are mixtures of Gaussians: κ(r) = E exp(−τr²/2), so that w = √τ · N(0, M)."""
+
+import math
+from abc import abstractmethod
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+import scipy
+from pydantic import Field, PlainValidator
+
+from lipcli.core import values
+from lipcli.core.arrays import Array
+from lipcli.core.errors import InputError
+from lipcli.core.streams import Streams
+from lipcli.kernels.kernel import Holder, wide_normals
+from lipcli.kernels.shift_invariant import ShiftInvariant
+
+SMALLEST_DRAWN_NU = 0.1
+
+
+class Radial(ShiftInvariant):
+    """A law of the precision τ, which one feature shares across its axes."""
+
+    @abstractmethod
+    def draw_precisions(self, generator: np.random.Generator, n: int) -> Array: ...
+
+    @abstractmethod
+    def precision_exceeded(self, probability: Array) -> Array:
+        """The value that τ exceeds with this probability."""
+
+    @abstractmethod
+    def moment(self, order: int, square: Array) -> Array:
+        """E τ^order exp(−τr²/2) at r² = square. Order 0 is κ, and the others give its derivatives."""
+
+    def frequencies(self, streams: Streams, n: int, dim: int) -> Array:
+        radii = np.sqrt(self.draw_precisions(streams["precisions"], n))
+        return streams["normals"].standard_normal((n, dim)) * radii[:, None]
+
+    def cubature(self, uniforms: Array, dim: int) -> tuple[Array, Array, Array]:
+        # Crowding the nodes into τ's upper tail keeps τ² times its weight bounded.
+        power = min(30.0, 1 / (1 - 4 / self.tail_index)) + 1
+        normals, probabilities = wide_normals(uniforms[:, 3:])
+        radii = np.sqrt(self.precision_exceeded(uniforms[:, 0] ** power))
+        probabilities *= power * uniforms[:, 0] ** (power - 1)
+        return self.stretch(normals * radii[:, None]), math.tau * uniforms[:, 1], probabilities
+
+
+class _Matern(Radial):
+    """κ(r) = 2^(1−ν)/Γ(ν) · z^ν K_ν(z) with z = √(2ν)·r. Its w is Student with 2ν degrees."""
+
+    @property
+    @abstractmethod
+    def smoothness(self) -> float: ...
+
+    @property
+    def _normal(self) -> bool:
+        return self.smoothness > 1e16
+
+    @property
+    def tail_index(self) -> float:
+        return 2 * self.smoothness
+
+    def canonical(self) -> list[Any]:
+        name, keys = super().canonical()
+        return ["matern", keys | {"nu": self.smoothness}] if self.built_in else [name, keys]
+
+    def second_moment(self) -> float:
+        nu = self.smoothness
+        return 1.0 if self._normal else nu / (nu - 1) if nu > 1 else math.inf
+
+    def formula(self) -> str:
+        return "√(variance · λmax(M))" if self._normal else "√(variance · ν/(ν − 1) · λmax(M))"
+
+    def why_infinite(self) -> str:
+        return f", since w is Student with 2ν = {self.tail_index:g} ≤ 2 degrees of freedom"
+
+    def holder(self) -> Holder | None:
+        nu = self.smoothness
+        if nu < 1:
+            exponent, constant = nu, math.sqrt(2 * math.gamma(1 - nu) / math.gamma(1 + nu) * (nu / 2) ** nu)
+        else:
+            # distance² ≤ r² ln(1 + 4/r²) and ln(1 + y) ≤ y^p · (1 − p)^(1−p) p^(p−1), here with p = 0.1.
+            exponent, constant = 0.9, math.sqrt(4**0.1 * 0.9**0.9 * 0.1**-0.9)
+        return Holder(exponent, constant * math.sqrt(self.variance) / self.shortest_length**exponent)
+
+    def require_drawable(self) -> None:
+        if self.smoothness < SMALLEST_DRAWN_NU:
+            raise InputError(f"below {SMALLEST_DRAWN_NU} the drawn frequencies can overflow a double", "nu")
+
+    def draw_precisions(self, generator: np.random.Generator, n: int) -> Array:
+        return np.ones(n) if self._normal else self.smoothness / generator.standard_gamma(self.smoothness, n)
+
+    def precision_exceeded(self, probability: Array) -> Array:
+        if self._normal:
+            return np.ones_like(probability)
+        return self.smoothness / scipy.special.gammaincinv(self.smoothness, probability)
+
+    def draw(self, streams: Streams, n: int, dim: int) -> tuple[Array, Array]:
+        if dim > 1 or not self.built_in:
+            return super().draw(streams, n, dim)
+        from lipcli.core import polar
+
+        scale = 1 / self.lengthscale if isinstance(self.lengthscale, float) else 1 / self.lengthscale[0]
+        scale = math.sqrt(self.metric[0][0]) if self.metric else scale
+        return polar.draw(streams, n, self.tail_index, scale, (0.0, math.tau), normal_bias=False)
+
+    def unit_decay(self, offset: Array) -> float:
+        square, nu = float(offset @ offset), self.smoothness
+        if self._normal or square == 0:
+            return -math.expm1(-square / 2)
+        # The trapezoid rule in t = −log τ. Unlike K_ν it neither overflows at large ν nor cancels at small r.
+        if nu > 50:
+            t = np.linspace(-12, 12, 241) / math.sqrt(nu)
+        else:
+            t = np.arange(min(math.log(square), 0.0) - 6 - 40 / max(nu, 1e-3), math.log(9 + 50 / nu), 0.08)
+        density = np.exp(nu * (t - np.expm1(t)))
+        return float(density @ -np.expm1(-np.exp(np.minimum(math.log(square / 2) - t, 9))) / density.sum())
+
+    def moment(self, order: int, square: Array) -> Array:
+        if self._normal:
+            return np.exp(-0.5 * square)
+        nu, index = self.smoothness, self.smoothness - order
+        z = np.clip(np.sqrt(2 * nu * square), 1e-300, 1e8)
+        with np.errstate(over="ignore", invalid="ignore"):
+            scaled = _scaled_bessel(abs(index), z)
+            result = np.exp(index * np.log(z / 2) + np.log(2 * scaled) - z - math.lgamma(nu)) * nu**order
+        if index <= 0:
+            return result
+        # Where K overflows, z is small against the index and the power series is short.
+        series, term = np.ones(z.shape), 1.0
+        for k in range(1, min(40, int(index) - 1) if np.isinf(scaled).any() else 0):
+            term = term * np.where(np.isinf(scaled), z * z / (4 * k * (k - index)), 0.0)
+            series += term
+        return np.where(np.isinf(scaled), series * nu**order / scipy.special.poch(index, order), result)
+
+
+def _scaled_bessel(index: float, z: Array) -> Array:
+    """K_index(z)·eᶻ. At half-integers the recurrence is several times faster than the general routine."""
+    if index % 1 != 0.5 or index > 10:
+        return scipy.special.kve(index, z)
+    previous = current = np.sqrt(math.pi / 2 / z)
+    for step in range(int(index)):
+        previous, current = current, previous + (2 * step + 1) / z * current
+    return current
+
+
+def _read_nu(value: Any) -> float:
+    return math.inf if values.extended_number(value) == math.inf else values.positive(value)
+
+
+class Matern(_Matern):
+    """κ(r) = 2^(1−ν)/Γ(ν) · z^ν K_ν(z) with z = √(2ν)·r"""
+
+    name: ClassVar[str] = "matern"
+    nu: Annotated[float, PlainValidator(_read_nu)] = Field(description="matern's smoothness: 2, 3/2 or inf")
+
+    @property
+    def smoothness(self) -> float:
+        return self.nu
+
+
+class Gaussian(_Matern):
+    """κ(r) = exp(−r²/2)"""
+
+    name: ClassVar[str] = "gaussian"
+    aliases: ClassVar[tuple[str, ...]] = ("rbf",)
+
+    @property
+    def smoothness(self) -> float:
+        return math.inf
+
+
+class Laplace(_Matern):
+    """κ(r) = exp(−r), in the Euclidean norm"""
+
+    name: ClassVar[str] = "laplace"
+
+    @property
+    def smoothness(self) -> float:
+        return 0.5
+
+
+class RationalQuadratic(Radial):
+    """κ(r) = (1 + r²/(2α))^(−α)"""
+
+    name: ClassVar[str] = "rational-quadratic"
+    alpha: values.Positive = Field(1.0, description="rational-quadratic's shape")
+
+    def second_moment(self) -> float:
+        return 1.0
+
+    def formula(self) -> str:
+        return "√(variance · λmax(M))"
+
+    def draw_precisions(self, generator: np.random.Generator, n: int) -> Array:
+        return generator.standard_gamma(self.alpha, n) / self.alpha
+
+    def precision_exceeded(self, probability: Array) -> Array:
+        return scipy.special.gammainccinv(self.alpha, probability) / self.alpha
+
+    def unit_decay(self, offset: Array) -> float:
+        return -math.expm1(-self.alpha * math.log1p(offset @ offset / (2 * self.alpha)))
+
+    def moment(self, order: int, square: Array) -> Array:
+        at_zero = math.prod(1 + k / self.alpha for k in range(order))
+        return at_zero * np.exp(-(self.alpha + order) * np.log1p(square / (2 * self.alpha)))
+
+    def step_scale(self, x: Array) -> float:
+        return super().step_scale(x) * min(1.0, math.sqrt(self.alpha))

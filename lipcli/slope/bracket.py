@@ -1,0 +1,33 @@
+"""What a search is asked for, and what it answers."""
+
+import math
+from dataclasses import dataclass
+
+DEFAULT_TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class Effort:
+    tolerance: float = DEFAULT_TOLERANCE
+    budget: float | None = None
+    """Units of work, each near a nanosecond. None asks for the default of the map's size."""
+    deadline: float = math.inf
+    """On the clock of `time.monotonic`. A finite one makes the result depend on the machine."""
+
+    def closes(self, lower: float, upper: float) -> bool:
+        return upper <= lower * (1 + self.tolerance)
+
+
+@dataclass(frozen=True)
+class Bracket:
+    """lower ≤ Lip ≤ upper."""
+
+    lower: float
+    """The slope attained at `at`."""
+    upper: float
+    """Proved, with an allowance for rounding. Infinite when there is none."""
+    at: tuple[float, ...]
+    method: str
+
+    def scaled(self, factor: float) -> "Bracket":
+        return Bracket(self.lower * factor, self.upper * factor if factor else 0.0, self.at, self.method)

@@ -1,0 +1,84 @@
+"""The constants of σ(Wx + b) for the first N rows of a stream of features, at several widths N in one pass."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from lipcli.core.arrays import Array
+from lipcli.kernels.activation import Activation
+from lipcli.kernels.activations import Cos, Hinge
+from lipcli.kernels.domain import Box
+from lipcli.slope.bracket import Bracket, Effort
+from lipcli.slope.fourier import SMALLEST_TOLERANCE, CosineSupremum
+from lipcli.slope.line import PAPER_POINTS, DirectSum, Features, Grid, RunningSum
+from lipcli.slope.line_cosine import CosineSum
+from lipcli.slope.line_hinge import HingeSum, HingeSupremum, highest_step
+from lipcli.slope.supremum import supremum
+
+
+def gather(features: Features, size: int) -> tuple[Array, Array]:
+    weights, biases = zip(*features(size), strict=True)
+    return np.concatenate(weights), np.concatenate(biases)
+
+
+class GridMaximum:
+    """The paper's estimator: the largest slope at evenly spaced interior points. It has no upper end."""
+
+    def __init__(self, sigma: Activation, box: Box, points: int) -> None:
+        grid = Grid(box, points + 1)
+        self._direct = DirectSum(grid, sigma)
+        self._sum: RunningSum = self._direct
+        if isinstance(sigma, Cos):
+            self._sum = CosineSum(grid)
+        elif isinstance(sigma, Hinge):
+            self._sum = HingeSum(grid, sigma)
+
+    def __call__(self, features: Features, widths: Sequence[int]) -> list[Bracket]:
+        found = [self._read(self._sum) for _ in self._sum.at_widths(features, widths)]
+        return [
+            bracket or next(self._read(self._direct) for _ in self._direct.at_widths(features, [width]))  # type: ignore[misc]
+            for bracket, width in zip(found, widths, strict=True)
+        ]
+
+    @staticmethod
+    def _read(total: RunningSum) -> Bracket | None:
+        values = total.values()
+        best = 1 + values[1:-1].argmax()
+        if not total.trusts(values[best]):
+            return None
+        return Bracket(math.sqrt(values[best]), math.inf, (total.grid.points[best],), "the maximum over a grid")
+
+
+class Supremum:
+    """A bracket on the true constant. `frequency` is a typical |w|, which sets the bins in one dimension."""
+
+    def __init__(self, sigma: Activation, domain: Box, effort: Effort, frequency: float = 0.0) -> None:
+        self._sigma, self._domain, self._effort = sigma, domain, effort
+        self._line: CosineSupremum | HingeSupremum | None = None
+        if domain.dim == 1 and domain.bounded and isinstance(sigma, Hinge):
+            self._line = HingeSupremum(domain, sigma)
+        elif domain.dim == 1 and domain.bounded and isinstance(sigma, Cos) and effort.tolerance >= SMALLEST_TOLERANCE:
+            doublings = min(6, max(0, math.ceil(math.log2(1e-9 + frequency * domain.half[0] / 4))))
+            self._line = CosineSupremum(Grid(domain, (PAPER_POINTS + 1) << doublings))
+
+    def __call__(self, features: Features, widths: Sequence[int]) -> list[Bracket]:
+        found = list(self._streamed(features, widths))
+        if missing := [width for width, bracket in zip(widths, found, strict=True) if bracket is None]:
+            weights, biases = gather(features, missing[-1])
+        return [
+            bracket or supremum(weights[:width], biases[:width], self._sigma, self._domain, self._effort)
+            for bracket, width in zip(found, widths, strict=True)
+        ]
+
+    def _streamed(self, features: Features, widths: Sequence[int]) -> Iterator[Bracket | None]:
+        line = self._line
+        if isinstance(line, CosineSupremum):
+            yield from (line.bracket(self._effort, width) for width in line.at_widths(features, widths))
+        elif isinstance(line, HingeSupremum):
+            # A second pass restarts the random streams, so it waits until the first has ended.
+            rough = [line.bracket(self._effort, width) for width in line.at_widths(features, widths)]
+            for width, (bracket, unsettled) in zip(widths, rough, strict=True):
+                yield highest_step(features, width, line.sigma, unsettled) if unsettled else bracket
+        else:
+            yield from [None] * len(widths)

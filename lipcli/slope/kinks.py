@@ -1,0 +1,151 @@
+"""Bounds for ReLU layers that look only at the kinks which cross a box.
+
+A box's tag names a record: the Gram matrix of the neurons that are on throughout some ancestor, and a
+list of those still undecided there. The bound takes all undecided neurons as on.
+"""
+
+import math
+
+import numpy as np
+
+from lipcli.core.arrays import Array
+from lipcli.core.jit import compiled, reordered
+from lipcli.kernels.domain import Box
+from lipcli.slope.eigen import largest_eigenvalue
+from lipcli.slope.field import BOUND, CORNERS, TAG
+from lipcli.slope.gram import Gram
+from lipcli.slope.layer import Layer
+from lipcli.slope.regions import resolve_jointly
+from lipcli.slope.search import LOW_DIM
+
+_START, _COUNT, _MATRIX = 0, 1, 2
+
+
+class Kinks(Gram):
+    def __init__(self, layer: Layer, box: Box, domain: Box) -> None:
+        super().__init__(layer, box, domain)
+        entries = self.squares.shape[1]
+        self.box_cost, self.halvings = 100 + 15 * entries + self.width, 3 if box.dim <= LOW_DIM else 1
+        self._table = np.column_stack([layer.normals, layer.offsets, self.rounding, self.squares])
+        # Once these are full, boxes go on with an ancestor's record.
+        self._members = np.empty(min(1 << 25, 4096 * self.width) + 2 * self.width, np.int32)
+        self._records = np.empty((min(1 << 22, 8192 * self.width) // entries + 1, _MATRIX + entries))
+        self._members[: self.width] = np.arange(self.width)
+        self._records[0, :_MATRIX], self._records[0, _MATRIX:] = (0, self.width), self.packed_base
+        self._used = np.array([1, self.width])
+        self._best = 0.0
+        self._probe = np.sqrt(np.arange(box.dim) + np.pi) % 0.1 + 0.01
+
+    def bound(self, boxes: Array, family: int, floor: float) -> tuple[float, Array, float]:
+        if self.layer.core:
+            boxes[self.in_core(boxes), BOUND] = 0
+        point = np.zeros(self.box.dim)
+        slope, work = _bound(
+            boxes, family, floor, self._table, self._members, self._records, self._used, self._probe, point,
+            self.directions, self.allowance,
+        )  # fmt: skip
+        if slope <= self._best:
+            return 0.0, point, work
+        self._best = slope
+        return *self.best_of(point[None]), work + self.width
+
+    def resolve(self, boxes: Array) -> tuple[float, Array]:
+        return resolve_jointly(self, boxes, lambda pattern: self._norm(pattern) * self.allowance)
+
+
+@compiled
+def _narrow(
+    table: Array, inherited: Array, centre: Array, half: Array, matrix: Array, kept: Array, on: Array, columns: Array
+) -> int:
+    """Add the neurons that are on throughout the box to `matrix`. Copy the undecided to `kept` and `columns`."""
+    dim, undecided, decided = len(centre), 0, 0
+    for neuron in inherited:
+        u, radius = table[neuron, dim], table[neuron, dim + 1]
+        for k in range(dim):
+            u, radius = u + table[neuron, k] * centre[k], radius + abs(table[neuron, k]) * half[k]
+        kept[undecided] = on[decided] = neuron
+        undecided += abs(u) < radius
+        decided += u >= radius
+    for entry in range(len(matrix)):
+        total = 0.0
+        for i in range(decided):
+            total += table[on[i], dim + 2 + entry]
+        matrix[entry] += total
+    for i in range(undecided):
+        for column in range(table.shape[1]):
+            columns[column, i] = table[kept[i], column]
+    return undecided
+
+
+@reordered
+def _add_those_on(
+    columns: Array, count: int, centre: Array, half: Array, decided: Array, matrix: Array, top: Array
+) -> None:
+    """Set `matrix` to `decided` plus the neurons that are on somewhere in the box. A point has `half` empty."""
+    dim = len(centre)
+    for i in range(count):
+        top[i] = columns[dim, i] + (columns[dim + 1, i] if len(half) else 0.0)
+    for k in range(dim):
+        middle, radius = centre[k], half[k] if len(half) else 0.0
+        for i in range(count):
+            top[i] += columns[k, i] * middle + abs(columns[k, i]) * radius
+    for entry in range(len(matrix)):
+        total = 0.0
+        for i in range(count):
+            total += columns[dim + 2 + entry, i] * (top[i] > 0)
+        matrix[entry] = decided[entry] + total
+
+
+@compiled
+def _bound(
+    boxes: Array,
+    family: int,
+    floor: float,
+    table: Array,
+    members: Array,
+    records: Array,
+    used: Array,
+    probe: Array,
+    best_point: Array,
+    directions: int,
+    allowance: float,
+) -> tuple[float, float]:
+    dim, entries, width = len(probe), records.shape[1] - _MATRIX, len(table)
+    centre, half, nothing = np.empty(dim), np.empty(dim), np.empty(0)
+    decided, matrix, scratch = np.empty(entries), np.empty(entries), np.empty((directions + 2, directions))
+    on, top, columns = np.empty(width, np.int32), np.empty(width), np.empty((table.shape[1], width))
+    best, work = 0.0, 0.0
+    for first in range(0, len(boxes), family):
+        for k in range(dim):
+            low, high = boxes[first, CORNERS + k], boxes[first + family - 1, CORNERS + dim + k]
+            centre[k], half[k] = (low + high) / 2, (high - low) / 2
+        record = int(boxes[first, TAG])
+        start, inherited = int(records[record, _START]), int(records[record, _COUNT])
+        for entry in range(entries):
+            decided[entry] = records[record, _MATRIX + entry]
+        count = _narrow(table, members[start : start + inherited], centre, half, decided, members[used[1] :], on, columns)
+        work += 1.2 * dim * inherited + family * (15 * entries + (dim + entries) * (5 + count / 16))
+        if count < 0.7 * inherited and used[0] < len(records) and used[1] + count + width <= len(members):
+            record = used[0]
+            records[record, _START], records[record, _COUNT] = used[1], count
+            for entry in range(entries):
+                records[record, _MATRIX + entry] = decided[entry]
+            used[0], used[1] = used[0] + 1, used[1] + count
+        for box in range(first, first + family):
+            for k in range(dim):
+                low, high = boxes[box, CORNERS + k], boxes[box, CORNERS + dim + k]
+                centre[k], half[k] = (low + high) / 2, (high - low) / 2
+            _add_those_on(columns, count, centre, half, decided, matrix, top)
+            bound = math.sqrt(max(largest_eigenvalue(matrix, directions, scratch), 0.0)) * allowance
+            boxes[box, BOUND], boxes[box, TAG] = min(bound, boxes[box, BOUND]), record
+            if boxes[box, BOUND] <= max(floor, best) or (dim > LOW_DIM + 1 and count > 2 * dim):
+                continue
+            for k in range(dim):
+                centre[k] += probe[k] * half[k]
+            _add_those_on(columns, count, centre, nothing, decided, matrix, top)
+            slope = math.sqrt(max(largest_eigenvalue(matrix, directions, scratch), 0.0))
+            if slope > best:
+                best = slope
+                for k in range(dim):
+                    best_point[k] = centre[k]
+    return best, work

@@ -1,0 +1,156 @@
+"""A layer of neurons in the form that the search needs."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+
+from lipcli.core.arrays import EPS, Array
+from lipcli.core.jit import compiled
+from lipcli.core.simd import fma
+from lipcli.kernels.activation import Activation
+from lipcli.kernels.activations import Hinge, Rectifier
+from lipcli.kernels.domain import Box
+
+_RECTIFIER = Rectifier()
+
+
+@dataclass(frozen=True)
+class Layer:
+    """The Jacobian is diag(σ′(normals·x + offsets))·rows, then the readout if there is one.
+
+    `base` is a constant part: of the Jacobian if there is a readout, else of its Gram matrix.
+    """
+
+    normals: Array
+    offsets: Array
+    rows: Array
+    sigma: Activation
+    readout: Array | None = None
+    base: Array | None = None
+    core: float = 0.0
+    """Boxes strictly within this distance of the origin, on every axis, hold no slope of their own."""
+    absorbed: int = 0
+    """How many neurons were summed to make this form."""
+    error: float = 0.0
+    """With a readout, how far that summing may have moved the Jacobian."""
+
+
+def proportional_rows(rows: Array) -> tuple[Array, Array] | None:
+    """For each non-zero row, the first of which it is exactly a multiple, and the factor. None if no two are."""
+    keys = _direction_keys(rows)
+    ordered = np.sort(keys)
+    if not (ordered[1:] == ordered[:-1]).any():
+        return None
+    _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+    leaders = _confirm(rows, first[group])
+    pivots = np.abs(rows).argmax(1)
+    return leaders, rows[np.arange(len(rows)), pivots] / rows[leaders, pivots]
+
+
+@compiled
+def _direction_keys(rows: Array) -> Array:
+    """Equal for proportional rows, since division rounds equal ratios alike."""
+    keys = np.zeros(len(rows))
+    for i in range(len(rows)):
+        pivot = 0.0
+        for k in range(rows.shape[1]):
+            pivot = rows[i, k] if abs(rows[i, k]) > abs(pivot) else pivot
+        for k in range(rows.shape[1]):
+            keys[i] += rows[i, k] / pivot * np.sqrt(k + np.pi)
+    return keys
+
+
+@compiled
+def _confirm(rows: Array, leaders: Array) -> Array:
+    """Keep a leader only where the cross products agree exactly. Nearly parallel kinks leave a real sliver."""
+    for i in range(len(rows)):
+        j, pivot = leaders[i], 0
+        for k in range(rows.shape[1]):
+            pivot = k if abs(rows[i, k]) > abs(rows[i, pivot]) else pivot
+        for k in range(rows.shape[1]):
+            a, b, c, d = rows[i, k], rows[j, pivot], rows[j, k], rows[i, pivot]
+            if a * b != c * d or fma(a, b, -(a * b)) != fma(c, d, -(c * d)) or b == 0:
+                leaders[i] = i
+    return leaders
+
+
+def _extreme_sign(weights: Array, biases: Array, box: Box, side: int) -> Array:
+    """The exact sign of the greatest (side 1) or least (side −1) pre-activation on the box."""
+    if not box.bounded:
+        return np.where(weights.any(1), side, np.sign(biases))
+    sizes = np.abs(weights)
+    extreme = weights @ box.centre + biases + side * (sizes @ box.half)
+    for i in np.flatnonzero(np.abs(extreme) <= (box.dim + 4) * EPS * (sizes @ box.reach + np.abs(biases))):
+        corner = np.where(side * weights[i] > 0, box.high, box.low)
+        exact = sum(Fraction(w) * Fraction(x) for w, x in zip(weights[i], corner, strict=True) if w)
+        extreme[i] = (exact > -Fraction(biases[i])) - (exact < -Fraction(biases[i]))
+    return np.sign(extreme)
+
+
+def hinge_layer(layer: Layer, box: Box) -> Layer:
+    """The same slopes from plain ReLUs whose kinks are distinct and cross the box.
+
+    Without a readout, each is turned so that being on adds to the Gram matrix.
+    """
+    assert isinstance(layer.sigma, Hinge)
+    planes, rows, readout = np.column_stack([layer.normals, layer.offsets]), layer.rows, layer.readout
+    always = _extreme_sign(layer.normals, layer.offsets, box, -1) >= 0
+    crossing = ~always & (_extreme_sign(layer.normals, layer.offsets, box, 1) > 0)
+    left = layer.sigma.left_slope if readout is not None else layer.sigma.left_slope**2
+    # One row for each neuron: what it multiplies its own row by, when off and in addition when on.
+    gains = np.ones((len(rows), 1)) if readout is None else readout.T
+    off, jump = gains * np.where(always, 1.0, left)[:, None], gains * ((1 - left) * crossing)[:, None]
+    kinks = np.flatnonzero(crossing)
+    if repeats := proportional_rows(planes[kinks]):
+        leaders, factors = repeats
+        own = jump[kinks]
+        off[kinks] += own * (factors < 0)[:, None]
+        jump[kinks] = 0
+        np.add.at(jump, kinks[leaders], own * (np.abs(factors) * (factors if readout is None else 1))[:, None])
+    if readout is None:
+        off += np.minimum(jump, 0)
+        planes *= np.where(jump < 0, -1.0, 1.0)
+    kept = jump.any(1)
+    planes = planes[kept]
+    return Layer(
+        np.ascontiguousarray(planes[:, :-1]),
+        planes[:, -1].copy(),
+        rows[kept] if readout is not None else rows[kept] * np.sqrt(np.abs(jump[kept])),
+        _RECTIFIER,
+        None if readout is None else jump[kept].T.copy(),
+        off.T @ rows if readout is not None else _weighted_gram(rows, off[:, 0]),
+        _core(planes, box),
+        len(rows),
+        0.0 if readout is None else 4 * (len(rows) + 4) * EPS * (1 + abs(left)) * _mass(readout, rows),
+    )
+
+
+def _mass(readout: Array, rows: Array) -> float:
+    return float(np.linalg.norm(readout, axis=0) @ np.linalg.norm(rows, axis=1))
+
+
+def _weighted_gram(rows: Array, weights: Array) -> Array:
+    used = weights != 0
+    return (rows[used].T * weights[used]) @ rows[used]
+
+
+def _core(planes: Array, box: Box) -> float:
+    """The largest cube around the origin in which both the regions and the box are cones.
+
+    Each region in it then reaches its surface, so the search can skip the point where all kinks meet.
+    """
+    through_origin = planes[:, -1] == 0
+    if through_origin.sum() < 2 or box.nearest.any() or not box.bounded:
+        return 0.0
+    others, walls = planes[~through_origin], np.abs(np.append(box.low, box.high))
+    gaps = np.abs(others[:, -1]) / np.abs(others[:, :-1]).sum(1) * (1 - 1e-9)
+    return float(min(gaps.min(initial=np.inf), walls[walls > 0].min()))
+
+
+def homogeneous(layer: Layer) -> tuple[Layer, Box]:
+    """A hinge layer on all of ℝᵈ as one on a box: the point (y, t) with t > 0 stands for y/t."""
+    dim = layer.normals.shape[1]
+    normals = np.column_stack([layer.normals, layer.offsets])
+    box = Box(np.append(np.full(dim, -1.0), 0.0), np.ones(dim + 1))
+    return replace(layer, normals=normals, offsets=np.zeros(len(normals)), core=1.0), box

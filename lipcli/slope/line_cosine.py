@@ -1,0 +1,175 @@
+"""Cosine features in one dimension, at a cost that does not grow with the grid.
+
+With x = centre + half·t, 2 Σ w² sin²(wx + b) = S − Re Σ w² e^(2iθ) e^(2iωt), where S = Σ w², ω = w·half and
+θ = w·centre + b. Each term is added, with its first three moments in ω, to a narrow bin. Reading turns
+the bins into a short Fourier sum by cubic interpolation. Frequencies past the last bin are folded back,
+which is exact on the grid.
+"""
+
+import math
+
+import numpy as np
+
+from lipcli.core.arrays import Array
+from lipcli.core.jit import compiled
+from lipcli.core.simd import add_moments, double_angle, fma
+from lipcli.slope.line import Grid, RunningSum
+
+BINS_PER_PI = 128
+"""Cubic interpolation then errs by at most (9/16)·(2π/128)⁴/24 = 1.4·10⁻⁷ of S."""
+
+LARGEST_PHASE = 1.1e9
+"""Beyond this a double does not hold a phase well enough to bin it, and the feature is summed directly."""
+
+_TILE = 512
+_FFT_FROM = 1200  # Terms.
+
+Terms = tuple[Array, Array, Array]
+"""Re Σ (real + i·imaginary) e^(2πi·frequency·t), as (frequency, real, imaginary)."""
+
+
+class CosineSum(RunningSum):
+    def __init__(self, grid: Grid) -> None:
+        self.grid, self._bins = grid, BINS_PER_PI * grid.cells // 4 + 1
+        self._centre, self._half = (grid.low + grid.high) / 2, (grid.high - grid.low) / 2
+        # Unfolded bins, then folded ones, then a spare: eight doubles each, aligned to a cache line.
+        memory = np.zeros(8 * (2 * self._bins + 2))
+        self._table = memory[-memory.ctypes.data // 8 % 8 :][: 8 * (2 * self._bins + 1)]
+        self._ends = np.array([0, self._bins])
+        self._mass, self._direct = np.zeros(1), np.zeros(grid.cells + 1)
+
+    @property
+    def mass(self) -> float:
+        """S, over the binned features."""
+        return float(self._mass[0])
+
+    def clear(self) -> None:
+        self._table[: 8 * self._ends[0]] = self._table[8 * self._bins : 8 * self._ends[1]] = 0
+        self._ends[:], self._mass[0], self._direct[:] = (0, self._bins), 0, 0
+
+    def add(self, w: Array, b: Array) -> None:
+        self.add_and_report(w, b)
+
+    def add_and_report(self, w: Array, b: Array) -> Array:
+        """Add the features, and return the places of those that the unfolded bins do not hold."""
+        return _add(
+            w, b, self._centre, self._half, self.grid.points, self._table, self._ends, self._mass, self._direct
+        )
+
+    def unfolded_terms(self) -> Terms:
+        return _terms(self._table, 0, self._ends[0])
+
+    def on_grid(self, terms: Terms) -> Array:
+        frequencies, real, imaginary = terms
+        cells = self.grid.cells
+        if len(frequencies) < _FFT_FROM:
+            return _sum_terms(frequencies, real, imaginary, cells)
+        spectrum = np.zeros(BINS_PER_PI * cells // 2 + 1, complex)
+        spectrum[np.rint(frequencies * BINS_PER_PI).astype(int)] = real + 1j * imaginary
+        spectrum[0] *= 2
+        return np.fft.irfft(spectrum, norm="forward")[np.arange(-cells, cells + 1, 2)] / 2
+
+    def values(self, unfolded: Array | None = None) -> Array:
+        waves = self.on_grid(self.unfolded_terms()) if unfolded is None else unfolded
+        if self._ends[1] > self._bins:
+            waves = waves + self.on_grid(_terms(self._table, self._bins, self._ends[1]))
+        return (self._mass[0] - waves) / 2 + self._direct
+
+    def trusts(self, largest: float) -> bool:
+        return largest >= self._mass[0] / 4
+
+
+@compiled
+def _add(
+    w: Array,
+    b: Array,
+    centre: float,
+    half: float,
+    points: Array,
+    table: Array,
+    ends: Array,
+    mass: Array,
+    direct: Array,
+) -> Array:
+    cells = len(points) - 1
+    bins = BINS_PER_PI * cells // 4 + 1
+    to_periods, reach, spare = 2 * half / (math.pi * cells), abs(centre) + half, np.int32(2 * bins)
+    rows, work = np.empty(_TILE, np.int32), np.empty((4, _TILE))
+    squares, reals, imaginaries, offsets = work[0], work[1], work[2], work[3]
+    outliers, found, total = np.empty(len(w), np.int32), 0, mass[0]
+    for start in range(0, len(w), _TILE):
+        size, weights, biases = min(_TILE, len(w) - start), w[start:], b[start:]
+        last = np.int32(0)
+        for i in range(size):
+            periods = weights[i] * to_periods
+            whole = np.rint(periods)
+            place = abs(periods - whole) * (2 * bins - 2)
+            cosine, sine = double_angle(fma(whole, cells / 2, fma(weights[i], centre, biases[i]) * (1 / math.pi)))
+            binned = fma(abs(weights[i]), reach, abs(biases[i])) <= LARGEST_PHASE
+            square = weights[i] * weights[i] if binned else 0.0
+            squares[i], reals[i] = square, square * cosine
+            imaginaries[i] = np.copysign(square, periods - whole) * sine
+            offsets[i] = place - np.floor(place) - 0.5
+            row = np.int32(place + bins if whole else place) if binned else spare
+            rows[i], last = row, max(last, row)
+        for i in range(size):
+            total += squares[i]
+            add_moments(table, 8 * rows[i], reals[i], imaginaries[i], offsets[i])
+        if last < bins:
+            ends[0] = max(ends[0], last + 1)
+            continue
+        for i in range(size):
+            if rows[i] < bins:
+                ends[0] = max(ends[0], rows[i] + 1)
+                continue
+            outliers[found] = start + i
+            found += 1
+            if rows[i] < spare:
+                ends[1] = max(ends[1], rows[i] + 1)
+            else:
+                for point in range(len(points)):
+                    direct[point] += (weights[i] * math.sin(weights[i] * points[point] + biases[i])) ** 2
+    mass[0] = total
+    return outliers[:found]
+
+
+@compiled
+def _terms(table: Array, first: int, end: int) -> Terms:
+    """Share each bin among the four nearest multiples of the bin width, with Lagrange's weights."""
+    nodes = np.zeros((end - first + 3, 2))
+    for row in range(first, end):
+        if table[8 * row] == 0 and table[8 * row + 1] == 0 and table[8 * row + 2] == 0:
+            continue
+        for part in range(2):
+            m0, m1 = table[8 * row + part], table[8 * row + 2 + part]
+            m2, m3 = table[8 * row + 4 + part], table[8 * row + 6 + part]
+            outer_even, outer_odd = m2 / 4 - m0 / 16, m3 * (1 / 6) - m1 * (1 / 24)
+            inner_even, inner_odd = m0 * (9 / 16) - m2 / 4, m1 * (9 / 8) - m3 / 2
+            nodes[row - first, part] += outer_even - outer_odd
+            nodes[row - first + 1, part] += inner_even - inner_odd
+            nodes[row - first + 2, part] += inner_even + inner_odd
+            nodes[row - first + 3, part] += outer_even + outer_odd
+    nodes[2, 0] += nodes[0, 0]  # The node at −1 is the conjugate of one at 1.
+    nodes[2, 1] -= nodes[0, 1]
+    terms, count = np.empty((3, len(nodes))), 0
+    for node in range(1, len(nodes)):
+        terms[0, count], terms[1, count], terms[2, count] = (node - 1) / BINS_PER_PI, nodes[node, 0], nodes[node, 1]
+        count += nodes[node, 0] != 0 or nodes[node, 1] != 0
+    return terms[0][:count], terms[1][:count], terms[2][:count]
+
+
+@compiled
+def _sum_terms(frequencies: Array, real: Array, imaginary: Array, cells: int) -> Array:
+    """The points t and −t share a sine and a cosine."""
+    size = (cells // 2 + 8) // 8 * 8
+    t, even, odd, sums = np.empty(size), np.zeros(size), np.zeros(size), np.empty(cells + 1)
+    for point in range(size):
+        t[point] = (2 * point - cells) / cells
+    for term in range(len(frequencies)):
+        frequency, first, second = frequencies[term], real[term], imaginary[term]
+        for point in range(size):
+            cosine, sine = double_angle(frequency * t[point])
+            even[point], odd[point] = fma(first, cosine, even[point]), fma(second, sine, odd[point])
+    for point in range(cells // 2 + 1):
+        sums[point], sums[cells - point] = even[point] - odd[point], even[point] + odd[point]
+    return sums

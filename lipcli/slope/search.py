@@ -1,0 +1,117 @@
+"""The one search: branch and bound for the upper end, taking turns with dives and ascent for the lower."""
+
+import math
+import time
+
+import numpy as np
+
+from lipcli.core.arrays import Array
+from lipcli.slope.ascent import ASCENT_STEPS, ascend
+from lipcli.slope.bracket import Bracket, Effort
+from lipcli.slope.field import Field, make_boxes
+from lipcli.slope.frontier import Frontier
+
+LOW_DIM = 4
+"""Up to this dimension, branch and bound is expected to close."""
+
+_ROUND_COST = 3e4  # The interpreter's share of one round of splitting.
+_LONGEST_ROUND = 1e8
+_FIRST_TURN = 8e6
+
+
+def default_budget(field: Field, size: int) -> float:
+    """Enough to close for `size` light-tailed features in one or two dimensions."""
+    if field.box.dim > 3:
+        return 1.2e7 + 150 * field.step_cost
+    boxes = (1000, 200 * math.sqrt(size), 3000)[field.box.dim - 1]
+    return 2e7 + min(boxes * field.box_cost, 1e6 * size)
+
+
+class Search:
+    """Start from the field's whole box, or from boxes that tile what is left of it, and a known slope."""
+
+    def __init__(
+        self, field: Field, effort: Effort, boxes: Array | None = None, best: tuple[float, Array] | None = None
+    ) -> None:
+        self.field, self.effort, self.work = field, effort, 0.0
+        self.ceiling = field.global_bound()
+        # Off centre, where symmetric maps have their kinks and zeros.
+        self.lower, self.at = best or field.best_of((field.box.centre + field.box.half * 0.0137)[None])
+        self.frontier = Frontier(field.scales)
+        root = make_boxes(field.box.low[None], field.box.high[None], self.ceiling) if boxes is None else boxes
+        self.frontier.admit(root, self.floor)
+
+    @property
+    def floor(self) -> float:
+        return self.lower * (1 + 0.99 * self.effort.tolerance)
+
+    @property
+    def upper(self) -> float:
+        inside = max(self.frontier.top, self.frontier.retired, self.field.outside)
+        return max(self.lower, min(self.ceiling, inside))
+
+    def run(self, size: int) -> Bracket:
+        field, low_dim = self.field, self.field.box.dim <= LOW_DIM
+        self.budget = self.effort.budget or default_budget(field, size)
+        turn, failures, generator = max(_FIRST_TURN, 100 * min(field.box_cost, field.step_cost)), 0, None
+        while self._going():
+            can_branch = math.isfinite(field.box_cost) and not self.frontier.full
+            if can_branch:
+                self._branch(turn if low_dim or failures else turn / 16)
+            if not self._going() or (not can_branch and failures >= 4):
+                break
+            generator = generator or np.random.Generator(np.random.SFC64(0))
+            before = self.floor
+            # A turn that gains nothing makes the next smaller, so that the proof gets the time.
+            share = min(turn * (0.25 if low_dim else 1.5) * 0.6**failures, self.budget - self.work)
+            if can_branch and (low_dim or share > 1e8):
+                self._dive(share if math.isinf(field.step_cost) else share / 3)
+            if math.isfinite(field.step_cost) and self._going():
+                starts = min(max(4, int(share / field.step_cost / ASCENT_STEPS)), 1 << 22 >> field.box.dim.bit_length())
+                self._offer(*field.best_of(ascend(field, generator, starts, self.effort.deadline)))
+                self.work += starts * field.step_cost * ASCENT_STEPS + 150 * _ROUND_COST
+            if self.lower <= before and self._going():
+                self._offer(*field.resolve(self.frontier.boxes))
+            self.frontier.admit(self.frontier.boxes[:0], self.floor)
+            failures, turn = failures + (self.lower <= before), min(2 * turn, 20 * _LONGEST_ROUND)
+        proof = "branch and bound" if self.upper < self.ceiling else "a spectral bound"
+        return Bracket(self.lower, self.upper, tuple(self.at.tolist()), proof)
+
+    def _going(self) -> bool:
+        return (
+            self.frontier.count > 0
+            and self.work < self.budget
+            and (not self.work or time.monotonic() < self.effort.deadline)
+        )
+
+    def _offer(self, slope: float, point: Array) -> None:
+        if slope > self.lower:
+            self.lower, self.at = slope, point
+
+    def _round(self, frontier: Frontier, count: int, box_cost: float) -> float:
+        """Split and bound `count` boxes, more finely when they are few and cheap. Return the cost of a box."""
+        halvings = min(max(int(math.log2(1 + 2 * _ROUND_COST / count / box_cost)), self.field.halvings), 6)
+        pieces = frontier.split(count, halvings)
+        slope, point, work = self.field.bound(pieces, 1 << halvings, self.floor)
+        self._offer(slope, point)
+        frontier.admit(pieces, self.floor)
+        self.work += work + _ROUND_COST + 20 * frontier.count
+        return work / len(pieces)
+
+    def _branch(self, work: float) -> None:
+        stop, frontier, cost = min(self.work + work, self.budget), self.frontier, self.field.box_cost
+        while self.work < stop and self._going() and not frontier.full:
+            family = cost * 2**self.field.halvings
+            wanted = max(frontier.count // 3, 8 * _ROUND_COST / family)
+            count = min(frontier.count, wanted, min(stop - self.work, _LONGEST_ROUND) / family)
+            cost = self._round(frontier, max(1, int(count)), cost)
+
+    def _dive(self, work: float) -> None:
+        """Follow the highest bounds down to the end. It finds peaks too narrow for ascent."""
+        stop, cost, depth = self.work + work, self.field.box_cost, 12 * self.field.box.dim
+        width, beam = max(2, int(work / cost / depth / 2**self.field.halvings)), self.frontier
+        while beam.count and self.work < stop + depth * _ROUND_COST and self._going():
+            boxes, beam = beam.highest(width), Frontier(self.field.scales)
+            beam.admit(boxes, self.floor)
+            if beam.count:
+                cost = self._round(beam, beam.count, cost)

@@ -1,0 +1,90 @@
+"""The bracket of a map whose weights are in memory: choose its field and run the search."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from lipcli.core.arrays import Array
+from lipcli.kernels.activation import Activation
+from lipcli.kernels.activations import Cos, Hinge
+from lipcli.kernels.domain import Box
+from lipcli.slope.bracket import Bracket, Effort
+from lipcli.slope.eigen import MAX_SMALL_DIM, rounding_factor, spectral_norms
+from lipcli.slope.field import make_boxes
+from lipcli.slope.gram import Gram
+from lipcli.slope.kinks import Kinks
+from lipcli.slope.layer import Layer, hinge_layer, homogeneous
+from lipcli.slope.line import PAPER_POINTS, Grid
+from lipcli.slope.line_hinge import highest_step
+from lipcli.slope.neurons import Neurons
+from lipcli.slope.readout import Readout
+from lipcli.slope.search import LOW_DIM, Search
+
+
+def supremum(
+    weights: Array, biases: Array, sigma: Activation, domain: Box, effort: Effort, readout: Array | None = None
+) -> Bracket:
+    """The Lipschitz constant of σ(Wx + b), followed by the readout if there is one."""
+    size, dim = weights.shape
+    live = weights.any(1) if readout is None else weights.any(1) & readout.any(0)
+    if not live.all():
+        weights, biases, readout = weights[live], biases[live], None if readout is None else readout[:, live]
+    if not live.any():
+        return Bracket(0.0, 0.0, tuple(domain.nearest.tolist()), "a constant map")
+    # Powers of two, which scale exactly, keep the sums of squares in range.
+    unit, gain = _power_of_two(weights), 1.0 if readout is None else _power_of_two(readout)
+    layer = Layer(weights, biases, weights / unit, sigma, None if readout is None else readout / gain)
+    if not isinstance(sigma, Hinge):
+        box = domain if domain.bounded else _window(layer)
+        field = (Gram if readout is None else Readout)(layer, box, domain)
+        return _search(field, effort, size).scaled(unit * gain)
+    if dim == 1 and readout is None:
+        return highest_step(lambda _: [(weights, biases)], size, sigma, domain)
+    return _hinge_supremum(hinge_layer(layer, domain), domain, effort).scaled(unit * gain)
+
+
+def _power_of_two(matrix: Array) -> float:
+    return 2.0 ** math.frexp(max(matrix.max(), -matrix.min()))[1]
+
+
+def _window(layer: Layer) -> Box:
+    """The part of ℝᵈ to search: many periods of a cosine, or as far as the neurons take to level off."""
+    lengths, dim = np.linalg.norm(layer.normals, axis=1), layer.normals.shape[1]
+    reaches = (np.abs(layer.offsets) + (300 if isinstance(layer.sigma, Cos) else 40)) / np.maximum(lengths, 1e-30)
+    half = np.median(reaches) if isinstance(layer.sigma, Cos) else reaches.max() if dim == 1 else 30 * np.median(reaches)
+    return Box(np.full(dim, -half), np.full(dim, half))
+
+
+def _search(field: Neurons, effort: Effort, size: int) -> Bracket:
+    if field.box.dim > 1 or not field.domain.bounded:
+        return Search(field, effort).run(size)
+    points = Grid(field.box, PAPER_POINTS + 1).points[:, None]
+    points[-1] = field.box.high
+    cells = make_boxes(points[:-1], points[1:], field.global_bound())
+    if isinstance(field.layer.sigma, Hinge):
+        return Search(field, effort, cells).run(size)
+    return Search(field, effort, cells, field.best_of(points)).run(size)
+
+
+def _hinge_supremum(layer: Layer, domain: Box, effort: Effort) -> Bracket:
+    assert layer.base is not None
+    width, dim = layer.rows.shape
+    if not width:
+        gram = layer.readout is None
+        slope = math.sqrt(np.linalg.eigvalsh(layer.base)[-1]) if gram else float(spectral_norms(layer.base))
+        upper = (slope + layer.error) * rounding_factor(layer.absorbed, dim)
+        inside = domain.centre + 0.0137 * domain.half if domain.bounded else np.full(dim, 0.0137)
+        return Bracket(slope, upper, tuple(inside.tolist()), "an affine map")
+    layer, box = (layer, domain) if domain.bounded else homogeneous(layer)
+    field: Neurons
+    if layer.readout is not None:
+        field = Readout(layer, box, box)
+    elif dim <= LOW_DIM or (dim <= MAX_SMALL_DIM and width < 32 * dim):
+        field = Kinks(layer, box, box)
+    else:
+        field = Gram(layer, box, box)  # With this many neurons their linear bounds cancel, and win.
+        if not domain.bounded:
+            field.box_cost = math.inf
+    found = _search(field, effort, layer.absorbed)
+    return found if domain.bounded else replace(found, at=tuple(y / found.at[-1] for y in found.at[:-1]))
