@@ -114,6 +114,10 @@ def listed(value: Any) -> list[Any]:
     return items
 
 
+def has_thousands(text: str) -> bool:
+    return re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", text.strip()) is not None
+
+
 def refuse_commas_in_numbers(text: str) -> None:
     """Refuse 1,000 anywhere, and 1,500 or 0,5 in a list whose other commas are followed by a space."""
     tight = r"(?<![\w.])\d{1,3},\d+(?![\w./])" if re.search(r"\d,\s", text) else r"(?<![\w.])\d{1,3},0\d\d\b"

@@ -31,6 +31,9 @@ class Activation(Named):
     kinks: ClassVar[tuple[float, ...]] = ()
     """Where σ′ jumps."""
 
+    compiled: ClassVar[bool] = False
+    """Whether the search has compiled loops for it: the cosine and the hinges."""
+
     @abstractmethod
     def value(self, u: Array) -> Array: ...
 

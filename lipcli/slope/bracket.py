@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 
 DEFAULT_TOLERANCE = 1e-4
+STREAMED_TOLERANCE = 1e-5
+"""A tighter bracket needs the features themselves, not their bins."""
 
 
 @dataclass(frozen=True)

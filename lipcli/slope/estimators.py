@@ -9,17 +9,12 @@ from lipcli.core.arrays import Array
 from lipcli.kernels.activation import Activation
 from lipcli.kernels.activations import Cos, Hinge
 from lipcli.kernels.domain import Box
-from lipcli.slope.bracket import Bracket, Effort
-from lipcli.slope.fourier import SMALLEST_TOLERANCE, CosineSupremum
-from lipcli.slope.line import PAPER_POINTS, DirectSum, Features, Grid, RunningSum
+from lipcli.slope.bracket import STREAMED_TOLERANCE, Bracket, Effort
+from lipcli.slope.fourier import CosineSupremum
+from lipcli.slope.line import PAPER_POINTS, DirectSum, Features, Grid, RunningSum, gather
 from lipcli.slope.line_cosine import CosineSum
 from lipcli.slope.line_hinge import HingeSum, HingeSupremum, highest_step
 from lipcli.slope.supremum import supremum
-
-
-def gather(features: Features, size: int) -> tuple[Array, Array]:
-    weights, biases = zip(*features(size), strict=True)
-    return np.concatenate(weights), np.concatenate(biases)
 
 
 class GridMaximum:
@@ -51,15 +46,16 @@ class GridMaximum:
 
 
 class Supremum:
-    """A bracket on the true constant. `frequency` is a typical |w|, which sets the bins in one dimension."""
+    """A bracket on the true constant. `pilot` holds typical weights, which set the bins in one dimension."""
 
-    def __init__(self, sigma: Activation, domain: Box, effort: Effort, frequency: float = 0.0) -> None:
+    def __init__(self, sigma: Activation, domain: Box, effort: Effort, pilot: Array) -> None:
         self._sigma, self._domain, self._effort = sigma, domain, effort
         self._line: CosineSupremum | HingeSupremum | None = None
         if domain.dim == 1 and domain.bounded and isinstance(sigma, Hinge):
             self._line = HingeSupremum(domain, sigma)
-        elif domain.dim == 1 and domain.bounded and isinstance(sigma, Cos) and effort.tolerance >= SMALLEST_TOLERANCE:
-            doublings = min(6, max(0, math.ceil(math.log2(1e-9 + frequency * domain.half[0] / 4))))
+        elif domain.dim == 1 and domain.bounded and isinstance(sigma, Cos) and effort.tolerance >= STREAMED_TOLERANCE:
+            periods = np.median(np.abs(pilot)) * domain.half[0]
+            doublings = min(6, max(0, math.ceil(math.log2(1e-9 + periods / 4))))
             self._line = CosineSupremum(Grid(domain, (PAPER_POINTS + 1) << doublings))
 
     def __call__(self, features: Features, widths: Sequence[int]) -> list[Bracket]:

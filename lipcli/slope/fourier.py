@@ -17,7 +17,6 @@ from lipcli.slope.search import Search
 BINNING_ERROR = 1.5e-6
 """Of S: interpolation, and the rounding of the largest binned phases."""
 
-SMALLEST_TOLERANCE = 1e-5
 _UNIT = Box(np.array([-1.0]), np.array([1.0]))
 
 

@@ -15,6 +15,11 @@ Features = Callable[[int], Iterable[tuple[Array, Array]]]
 """Replays the first n features (weights, biases) in blocks."""
 
 
+def gather(features: Features, size: int) -> tuple[Array, Array]:
+    weights, biases = zip(*features(size), strict=True)
+    return np.concatenate(weights), np.concatenate(biases)
+
+
 class Grid:
     """`cells` + 1 evenly spaced points from end to end. The paper's grid is the interior ones."""
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from lipcli.core.arrays import EPS, Array
-from lipcli.kernels.activations import Cos, Hinge
+from lipcli.kernels.activations import Hinge
 from lipcli.kernels.domain import Box
 from lipcli.slope.field import CORNERS, Field
 from lipcli.slope.layer import Layer
@@ -27,7 +27,7 @@ class Neurons(Field):
         self.scales = self.importance @ self.sizes
         if isinstance(layer.sigma, Hinge):  # A kink has no scale of its own: only ratios count.
             self.scales /= max(self.scales @ box.half, 1e-300)
-        self.special = isinstance(layer.sigma, Cos | Hinge)
+        self.special = layer.sigma.compiled
         self.step_cost = 100 + self.width * ((2.5 if self.special else 7) + box.dim / 10)
 
     def preactivations(self, points: Array) -> Array:

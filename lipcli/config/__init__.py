@@ -1,0 +1,1 @@
+"""YAML, flags and keyword arguments, turned into validated studies."""

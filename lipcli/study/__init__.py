@@ -1,0 +1,1 @@
+"""From studies to tasks, samples and quantiles; and the limit law that predicts them."""

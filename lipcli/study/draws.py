@@ -1,0 +1,40 @@
+"""The features behind a study's samples."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from lipcli.config.study import MAX_WEIGHTS, Study
+from lipcli.core.arrays import Array
+from lipcli.core.errors import InputError
+from lipcli.core.streams import Streams
+from lipcli.slope.feature_map import FeatureMap
+from lipcli.slope.line import gather
+from lipcli.study.identity import stream_key
+
+BLOCK = 1 << 14
+"""Numbers drawn at a time: enough to hide the interpreter, few enough to stay in cache."""
+
+
+class Draws:
+    """Replays the features of one realization. Those for a smaller N are a prefix of those for a larger."""
+
+    def __init__(self, study: Study, realization: int = 0) -> None:
+        self.study, self.realization, self._streams = study, realization, Streams(stream_key(study))
+
+    def __call__(self, count: int, block: int | None = None) -> Iterator[tuple[Array, Array]]:
+        kernel, dim, streams = self.study.neurons, self.study.dim, self._streams.restart(self.realization)
+        block = block or max(256, BLOCK // dim)
+        for start in range(0, count, block):
+            yield kernel.draw(streams, min(block, count - start), dim)
+
+
+def draw_map(study: Study, width: int, realization: int) -> FeatureMap:
+    if width * study.dim > MAX_WEIGHTS:
+        raise InputError(f"N × dim is past the limit of {MAX_WEIGHTS:.0e} weights for one map", "N")
+    weights, biases = gather(Draws(study, realization), width // 2 if study.paired else width)
+    if study.paired:
+        weights, biases = weights.repeat(2, 0), np.tile([0.0, -math.pi / 2], width // 2)
+    scale = study.neurons.amplitude / math.sqrt(width)
+    return FeatureMap(weights, biases, study.neurons.sigma, scale, domain=study.box.sides())
