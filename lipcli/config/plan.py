@@ -79,7 +79,9 @@ def make_plan(config: Config, overrides: Mapping[str, Any]) -> Plan:
         raise located(f"past the limit of {MAX_STUDIES} studies", str(path or ""))
     curves = _curves(stacks, str(path or ""), estimator_overridden="estimator" in flags)
     if sum(len(curve.study.N) * curve.study.realizations for curve in curves) > MAX_SAMPLES:
-        raise located(f"realizations: times the widths, past the limit of {MAX_SAMPLES:.0e} samples", str(path or ""))
+        raise located(
+            f"realizations: times the widths, past the limit of {MAX_SAMPLES:.0e} samples", str(path or "")
+        )
     return Plan(curves, path.stem if path else curves[0].panel if curves[0].label else curves[0].study.name)
 
 
@@ -91,7 +93,10 @@ def _level(mapping: Mapping[str, Any], *extra: str) -> _Level:
     def entries(source: Mapping[str, Any], allowed: list[str], around: str) -> Iterator[tuple[str, Any, str]]:
         spelling = {values.fold(key): key for key in allowed}
         for given, value in source.items():
-            place, key = getattr(source, "places", {}).get(given, around), spelling.get(values.fold(str(given)))
+            place, key = (
+                getattr(source, "places", {}).get(given, around),
+                spelling.get(values.fold(str(given))),
+            )
             if key is None:
                 raise located(f"{str(given)[:60]}: unknown key; {suggestion(str(given), allowed)}", place)
             if key in level:
@@ -153,7 +158,9 @@ def _curves(stacks: list[_Level], source: str, estimator_overridden: bool) -> tu
             unused |= {stack[key]: keys for key in keys.keys() - applicable.keys()}
             found.setdefault(study, (panel, [key for key in applicable if stack[key].varied]))
     for entry, keys in unused.items():
-        if entry in used or (estimator_overridden and entry.key in Study.model_fields and ", line" in entry.place):
+        if entry in used or (
+            estimator_overridden and entry.key in Study.model_fields and ", line" in entry.place
+        ):
             continue
         problem = InputError("no study uses it, given its kernel and estimator; remove it", entry.key)
         try:
@@ -178,6 +185,6 @@ def _named(found: dict[Study, tuple[int, list[str]]], source: str) -> tuple[Curv
             title = names.panel_title(study, varied) if varied else name
             titles[panel] = title if title not in titles.values() else f"{title} ({panel + 1})"
         keys = study.resolved()
-        label = ", ".join(f"{key} = {written(keys.get(key))}" for key in varied)
+        label = "; ".join(f"{key} = {written(keys.get(key))}" for key in varied)
         curves.append(Curve(study.model_copy(update={"name": name}), titles[panel], label))
     return tuple(curves)

@@ -66,18 +66,24 @@ def per_axis(key: str, value: Any, dim: int | None) -> Any:
     if not isinstance(value, str) or "," not in value:
         return value
     if value.count(",") + 1 != dim:
-        problem = f"{values.shown(value)} is ambiguous; write a decimal point, or brackets for one value per axis"
+        problem = (
+            f"{values.shown(value)} is ambiguous; write a decimal point, or brackets for one value per axis"
+        )
         raise InputError(problem, key)
     return value.split(",")
 
 
 def kernel_fields() -> dict[str, FieldInfo]:
     """The keys of every named kernel and activation."""
-    return {key: field for kind in kernels().values() for key, field in kind.model_fields.items()} | activation_keys()
+    return {
+        key: field for kind in kernels().values() for key, field in kind.model_fields.items()
+    } | activation_keys()
 
 
 def kernel_class(name: Any) -> type[Kernel]:
-    known = kernels() | {alias: kind for kind in kernels().values() for alias in vars(kind).get("aliases", ())}
+    known = kernels() | {
+        alias: kind for kind in kernels().values() for alias in vars(kind).get("aliases", ())
+    }
     if name is None:
         raise InputError(f"is required; expected one of {', '.join(kernels())}", "kernel")
     with reading("kernel"):

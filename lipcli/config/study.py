@@ -56,6 +56,8 @@ def _read_deltas(value: Any) -> tuple[float, ...]:
 
 
 def _read_name(value: Any) -> str:
+    if isinstance(value, str):  # In an ASCII locale a flag's UTF-8 bytes arrive escaped.
+        value = value.encode(errors="surrogateescape").decode()
     if not isinstance(value, str) or len(value) > 200 or not value.isprintable():
         raise ValueError(f"expected one line of text, 200 characters at most, got {values.shown(value)}")
     return value
@@ -94,9 +96,9 @@ class Study(Setting):
     tolerance: Annotated[float, PlainValidator(read_tolerance)] = Field(
         DEFAULT_TOLERANCE, description="the relative width at which a bracket is closed"
     )
-    budget: Annotated[float | None, PlainValidator(lambda value: value and values.between(1, 1e15)(value))] = Field(
-        None, description="the most work spent on one bracket; 1e9 is about a second"
-    )
+    budget: Annotated[
+        float | None, PlainValidator(lambda value: value and values.between(1, 1e15)(value))
+    ] = Field(None, description="the most work spent on one bracket; 1e9 is about a second")
     features: Annotated[str, PlainValidator(read_features)] = Field(
         "phase", description="phase is √2 cos(wᵀx + b); paired is cos and sin of N/2 frequencies"
     )
@@ -168,7 +170,9 @@ class Study(Setting):
     def resolved(self) -> dict[str, Any]:
         """Every key that applies, as plain data that reads back to this study."""
         domain = "all" if self.domain == ALL else self.domain[0] if len(self.domain) == 1 else self.domain
-        own = {key: value for key, value in self if value is not None and uses(key, self.estimator, self.kernel)}
+        own = {
+            key: value for key, value in self if value is not None and uses(key, self.estimator, self.kernel)
+        }
         return own | {"kernel": self.kernel.title, "domain": domain} | self.kernel_keys
 
 

@@ -62,7 +62,11 @@ def catalogue(family: type[Family]) -> dict[str, type[Family]]:
     """The named classes that descend from `family`."""
     found = {family.name: family} if vars(family).get("name") else {}
     for child in family.__subclasses__():
-        found = catalogue(child) | found if not child.__module__.startswith("lipcli.") else found | catalogue(child)
+        found = (
+            catalogue(child) | found
+            if not child.__module__.startswith("lipcli.")
+            else found | catalogue(child)
+        )
     return found
 
 

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -29,6 +30,13 @@ def secants(kernel: Kernel, answer: Exact, domain: Box) -> tuple[Secant, ...]:
     return tuple(found)
 
 
+def _require_small_box(domain: Box) -> None:
+    if not domain.bounded:
+        raise InputError("a kernel given as a function needs a box with finite ends", "domain")
+    if domain.dim > MAX_CUSTOM_DIM:
+        raise InputError(f"a kernel given as a function may have {MAX_CUSTOM_DIM} axes at most", "dim")
+
+
 class Custom(Kernel):
     """A kernel known only as a function k(x, y) of two points. Its constant is an estimate."""
 
@@ -44,10 +52,7 @@ class Custom(Kernel):
         from scipy.optimize import minimize
         from scipy.stats import qmc
 
-        if not domain.bounded or not domain.half.all():
-            raise InputError("a kernel given as a function needs a box with finite ends", "domain")
-        if domain.dim > MAX_CUSTOM_DIM:
-            raise InputError(f"a kernel given as a function may have {MAX_CUSTOM_DIM} axes at most", "dim")
+        _require_small_box(domain)
         corners = list(itertools.islice(itertools.product((0.0, 1.0), repeat=domain.dim), 32))
         units = np.vstack([qmc.Sobol(domain.dim, seed=0).random(256 if domain.dim < 4 else 64), corners])
 
@@ -66,14 +71,17 @@ class Custom(Kernel):
             )
             for start in units[np.argsort(-squares)[:4]]
         ]
-        best = min(climbs, key=lambda climb: climb.fun).x
-        square, direction, error = local(best)
+        best = self.local(domain.low + 2 * domain.half * min(climbs, key=lambda climb: climb.fun).x, domain)
+        return replace(best, method=f"{best.method}, at the best x that a multistart search found")
+
+    def local(self, point: Array, domain: Box) -> Exact:
+        _require_small_box(domain)
+        square, direction, error = self._local_square(point, domain)
         return Exact(
             math.sqrt(square),
-            "Theorem 2.5, estimated: the largest √λmax(∂x∂y k(x, x)) that a multistart search found, "
-            "by extrapolated differences",
+            "Theorem 2.5, estimated: √λmax(∂x∂y k(x, x)) by extrapolated differences",
             tuple(direction.tolist()),
-            tuple((domain.low + 2 * domain.half * best).tolist()),
+            tuple(point.tolist()),
             error=math.sqrt(square + error) - math.sqrt(square),
         )
 

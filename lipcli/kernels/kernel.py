@@ -91,6 +91,10 @@ class Kernel(Named):
     def exact(self, domain: Box) -> Exact:
         """Lip(φ_k) on the domain, which may be a single point. Raises `UnknownConstant` if it cannot."""
 
+    def local(self, point: Array, domain: Box) -> Exact:
+        """The local constant ‖Dφ(point)‖."""
+        return self.exact(Box(point, point))
+
 
 class NeuronKernel(Kernel):
     """k(x, y) = amplitude² · E σ(wᵀx + b) σ(wᵀy + b): a law of (w, b) and an activation."""

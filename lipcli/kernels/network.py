@@ -93,7 +93,9 @@ class _Layer(NeuronKernel):
         at = domain.nearest if sideways else domain.point_at_radius(s / self.gamma)
         unit = self.amplitude * self.gamma
         classical = {
-            "Proposition 2.4 and Corollary 3.1, Lip(σ)·γ·√d": unit * self.sigma.lipschitz * math.sqrt(domain.dim),
+            "Proposition 2.4 and Corollary 3.1, Lip(σ)·γ·√d": unit
+            * self.sigma.lipschitz
+            * math.sqrt(domain.dim),
             "Lip(σ)·γ": unit * self.sigma.lipschitz,
         }
         return Exact(

@@ -21,7 +21,9 @@ _COS = Cos()
 
 
 def _read_lengthscale(value: Any) -> float | tuple[float, ...]:
-    return tuple(map(values.positive, values.listed(value))) if values.is_list(value) else values.positive(value)
+    return (
+        tuple(map(values.positive, values.listed(value))) if values.is_list(value) else values.positive(value)
+    )
 
 
 def _read_metric(value: Any) -> Matrix | None:
@@ -89,7 +91,9 @@ class Spectral(NeuronKernel):
         covariance, at = self.covariance(domain.dim), tuple(domain.nearest.tolist())
         if covariance is None:
             reason = f"Theorems 2.6 and 4.1: E‖w‖² is infinite{self.why_infinite()}"
-            return Exact(math.inf, reason, tuple(self.steepest_axis(domain.dim).tolist()), at, holder=self.holder())
+            return Exact(
+                math.inf, reason, tuple(self.steepest_axis(domain.dim).tolist()), at, holder=self.holder()
+            )
         largest, direction = top_eigenpair(covariance)
         trace = covariance.sum() if covariance.ndim == 1 else covariance.trace()
         return Exact(

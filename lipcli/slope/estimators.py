@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from lipcli.core.arrays import Array
+from lipcli.core.errors import InputError
 from lipcli.kernels.activation import Activation
 from lipcli.kernels.activations import Cos, Hinge
 from lipcli.kernels.domain import Box
 from lipcli.slope.bracket import STREAMED_TOLERANCE, Bracket, Effort
+from lipcli.slope.eigen import spectral_norms
+from lipcli.slope.feature_map import FeatureMap
 from lipcli.slope.fourier import CosineSupremum
 from lipcli.slope.line import PAPER_POINTS, DirectSum, Features, Grid, RunningSum, gather
 from lipcli.slope.line_cosine import CosineSum
@@ -42,7 +46,9 @@ class GridMaximum:
         best = 1 + values[1:-1].argmax()
         if not total.trusts(values[best]):
             return None
-        return Bracket(math.sqrt(values[best]), math.inf, (total.grid.points[best],), "the maximum over a grid")
+        return Bracket(
+            math.sqrt(values[best]), math.inf, (total.grid.points[best],), "the maximum over a grid"
+        )
 
 
 class Supremum:
@@ -53,7 +59,12 @@ class Supremum:
         self._line: CosineSupremum | HingeSupremum | None = None
         if domain.dim == 1 and domain.bounded and isinstance(sigma, Hinge):
             self._line = HingeSupremum(domain, sigma)
-        elif domain.dim == 1 and domain.bounded and isinstance(sigma, Cos) and effort.tolerance >= STREAMED_TOLERANCE:
+        elif (
+            domain.dim == 1
+            and domain.bounded
+            and isinstance(sigma, Cos)
+            and effort.tolerance >= STREAMED_TOLERANCE
+        ):
             periods = np.median(np.abs(pilot)) * domain.half[0]
             doublings = min(6, max(0, math.ceil(math.log2(1e-9 + periods / 4))))
             self._line = CosineSupremum(Grid(domain, (PAPER_POINTS + 1) << doublings))
@@ -78,3 +89,22 @@ class Supremum:
                 yield highest_step(features, width, line.sigma, unsettled) if unsettled else bracket
         else:
             yield from [None] * len(widths)
+
+
+def bracket_map(given: FeatureMap, domain: Box, effort: Effort, estimator: str) -> Bracket:
+    """By the route that a sweep takes, so that a drawn map gives back its sample."""
+    weights, biases, sigma, size = given.weights, given.biases, given.activation, len(given.weights)
+    line = domain.dim == 1 and domain.bounded
+    if estimator == "grid":
+        if not line:
+            raise InputError("grid needs one dimension and a finite domain; use supremum", "estimator")
+        points = Grid(domain, PAPER_POINTS + 1).points[1:-1]
+        slopes = [float(spectral_norms(given.jacobian(x))) for x in points]
+        return Bracket(max(slopes), math.inf, (points[np.argmax(slopes)],), "the maximum over a grid")
+    if line and isinstance(sigma, Cos) and given.readout is None and 1e-100 < np.abs(weights).max() < 1e100:
+        brief = replace(effort, budget=None)
+        (found,) = Supremum(sigma, domain, brief, weights[:256])(lambda _: [(weights, biases)], [size])
+        attained = float(spectral_norms(given.jacobian(found.at)))
+        if effort.closes(attained, found.upper * abs(given.scale)):
+            return replace(found.scaled(abs(given.scale)), lower=attained)
+    return supremum(weights, biases, sigma, domain, effort, given.readout).scaled(abs(given.scale))

@@ -88,7 +88,12 @@ def _prepare(
     table, bend, far = np.empty((4, count + len(w))), 0.0, 0.0
     for i in range(count):
         amplitude = math.hypot(real[i], imaginary[i]) / 2
-        table[0, i], table[1, i], table[2, i], table[3, i] = frequencies[i], real[i] / 2, imaginary[i] / 2, amplitude
+        table[0, i], table[1, i], table[2, i], table[3, i] = (
+            frequencies[i],
+            real[i] / 2,
+            imaginary[i] / 2,
+            amplitude,
+        )
         bend += amplitude * (2 * math.pi * frequencies[i]) ** 2
     level, error = mass / 2, BINNING_ERROR * mass / 2
     for i in range(len(w)):

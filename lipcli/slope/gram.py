@@ -35,7 +35,9 @@ def _cubics(dim: int) -> tuple[Array, Array]:
     """The distinct products wᵢwⱼwₖ, and the place among them of each axis times each packed entry."""
     places = {triple: n for n, triple in enumerate(combinations_with_replacement(range(dim), 3))}
     pairs = list(zip(*triangle(dim), strict=True))
-    return np.array(list(places)).T, np.array([[places[*sorted((k, *pair))] for pair in pairs] for k in range(dim)])
+    return np.array(list(places)).T, np.array(
+        [[places[*sorted((k, *pair))] for pair in pairs] for k in range(dim)]
+    )
 
 
 class Gram(Neurons):
@@ -121,7 +123,10 @@ class Gram(Neurons):
     def bound(self, boxes: Array, family: int, floor: float) -> tuple[float, Array, float]:
         centres, halves = centres_and_halves(boxes)
         places = _cubics(self.directions)[1]
-        constant, linear = np.empty((len(boxes), places.shape[1])), np.empty((len(boxes), self._cubes.shape[1]))
+        constant, linear = (
+            np.empty((len(boxes), places.shape[1])),
+            np.empty((len(boxes), self._cubes.shape[1])),
+        )
         for rows in batches(len(boxes), self.width, 1 << 15):
             heights, tilts = self._lines(centres[rows], halves[rows])
             np.dot(heights, self.squares, out=constant[rows])

@@ -55,7 +55,14 @@ class Kinks(Gram):
 
 @compiled
 def _narrow(
-    table: Array, inherited: Array, centre: Array, half: Array, matrix: Array, kept: Array, on: Array, columns: Array
+    table: Array,
+    inherited: Array,
+    centre: Array,
+    half: Array,
+    matrix: Array,
+    kept: Array,
+    on: Array,
+    columns: Array,
 ) -> int:
     """Add the neurons that are on throughout the box to `matrix`. Copy the undecided to `kept` and `columns`."""
     dim, undecided, decided = len(centre), 0, 0
@@ -123,7 +130,9 @@ def _bound(
         start, inherited = int(records[record, _START]), int(records[record, _COUNT])
         for entry in range(entries):
             decided[entry] = records[record, _MATRIX + entry]
-        count = _narrow(table, members[start : start + inherited], centre, half, decided, members[used[1] :], on, columns)
+        count = _narrow(
+            table, members[start : start + inherited], centre, half, decided, members[used[1] :], on, columns
+        )
         work += 1.2 * dim * inherited + family * (15 * entries + (dim + entries) * (5 + count / 16))
         if count < 0.7 * inherited and used[0] < len(records) and used[1] + count + width <= len(members):
             record = used[0]

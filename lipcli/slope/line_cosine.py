@@ -53,7 +53,15 @@ class CosineSum(RunningSum):
     def add_and_report(self, w: Array, b: Array) -> Array:
         """Add the features, and return the places of those that the unfolded bins do not hold."""
         return _add(
-            w, b, self._centre, self._half, self.grid.points, self._table, self._ends, self._mass, self._direct
+            w,
+            b,
+            self._centre,
+            self._half,
+            self.grid.points,
+            self._table,
+            self._ends,
+            self._mass,
+            self._direct,
         )
 
     def unfolded_terms(self) -> Terms:
@@ -104,7 +112,9 @@ def _add(
             periods = weights[i] * to_periods
             whole = np.rint(periods)
             place = abs(periods - whole) * (2 * bins - 2)
-            cosine, sine = double_angle(fma(whole, cells / 2, fma(weights[i], centre, biases[i]) * (1 / math.pi)))
+            cosine, sine = double_angle(
+                fma(whole, cells / 2, fma(weights[i], centre, biases[i]) * (1 / math.pi))
+            )
             binned = fma(abs(weights[i]), reach, abs(biases[i])) <= LARGEST_PHASE
             square = weights[i] * weights[i] if binned else 0.0
             squares[i], reals[i] = square, square * cosine
@@ -153,7 +163,11 @@ def _terms(table: Array, first: int, end: int) -> Terms:
     nodes[2, 1] -= nodes[0, 1]
     terms, count = np.empty((3, len(nodes))), 0
     for node in range(1, len(nodes)):
-        terms[0, count], terms[1, count], terms[2, count] = (node - 1) / BINS_PER_PI, nodes[node, 0], nodes[node, 1]
+        terms[0, count], terms[1, count], terms[2, count] = (
+            (node - 1) / BINS_PER_PI,
+            nodes[node, 0],
+            nodes[node, 1],
+        )
         count += nodes[node, 0] != 0 or nodes[node, 1] != 0
     return terms[0][:count], terms[1][:count], terms[2][:count]
 

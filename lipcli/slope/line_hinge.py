@@ -45,10 +45,14 @@ class HingeSupremum(HingeSum):
         grid, left = self.grid, self.sigma.left_slope**2
         lower, upper, best, first, last = _extremes(self.values(), self._table, left)
         allowance = rounding_factor(size + grid.cells, 1)
-        found = Bracket(math.sqrt(lower), math.sqrt(upper) * allowance, (grid.points[best],), "the steps in each cell")
+        found = Bracket(
+            math.sqrt(lower), math.sqrt(upper) * allowance, (grid.points[best],), "the steps in each cell"
+        )
         if effort.closes(found.lower, found.upper):
             return found, None
-        return found, Box(grid.points[max(first - 1, 0)][None], np.array([min(grid.points[last] + grid.step, grid.high)]))
+        return found, Box(
+            grid.points[max(first - 1, 0)][None], np.array([min(grid.points[last] + grid.step, grid.high)])
+        )
 
 
 def highest_step(features: Features, size: int, sigma: Hinge, box: Box) -> Bracket:
@@ -77,7 +81,9 @@ def highest_step(features: Features, size: int, sigma: Hinge, box: Box) -> Brack
     middles = (edges[:-1] + edges[1:]) / 2
     best = np.where((edges[:-1] < middles) & (middles < edges[1:]), levels, 0).argmax()
     upper = math.sqrt(levels.max()) * rounding_factor(size, 1)
-    return Bracket(math.sqrt(levels[best]), upper, (float(middles[best]),), "the closed form for sorted kinks")
+    return Bracket(
+        math.sqrt(levels[best]), upper, (float(middles[best]),), "the closed form for sorted kinks"
+    )
 
 
 @compiled

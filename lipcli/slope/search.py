@@ -31,10 +31,15 @@ class Search:
     """Start from the field's whole box, or from boxes that tile what is left of it, and a known slope."""
 
     def __init__(
-        self, field: Field, effort: Effort, boxes: Array | None = None, best: tuple[float, Array] | None = None
+        self,
+        field: Field,
+        effort: Effort,
+        boxes: Array | None = None,
+        best: tuple[float, Array] | None = None,
+        ceiling: str = "a spectral bound",
     ) -> None:
         self.field, self.effort, self.work = field, effort, 0.0
-        self.ceiling = field.global_bound()
+        self.ceiling, self._ceiling_name = field.global_bound(), ceiling
         # Off centre, where symmetric maps have their kinks and zeros.
         self.lower, self.at = best or field.best_of((field.box.centre + field.box.half * 0.0137)[None])
         self.frontier = Frontier(field.scales)
@@ -67,14 +72,16 @@ class Search:
             if can_branch and (low_dim or share > 1e8):
                 self._dive(share if math.isinf(field.step_cost) else share / 3)
             if math.isfinite(field.step_cost) and self._going():
-                starts = min(max(4, int(share / field.step_cost / ASCENT_STEPS)), 1 << 22 >> field.box.dim.bit_length())
+                starts = min(
+                    max(4, int(share / field.step_cost / ASCENT_STEPS)), 1 << 22 >> field.box.dim.bit_length()
+                )
                 self._offer(*field.best_of(ascend(field, generator, starts, self.effort.deadline)))
                 self.work += starts * field.step_cost * ASCENT_STEPS + 150 * _ROUND_COST
             if self.lower <= before and self._going():
                 self._offer(*field.resolve(self.frontier.boxes))
             self.frontier.admit(self.frontier.boxes[:0], self.floor)
             failures, turn = failures + (self.lower <= before), min(2 * turn, 20 * _LONGEST_ROUND)
-        proof = "branch and bound" if self.upper < self.ceiling else "a spectral bound"
+        proof = "branch and bound" if self.upper < self.ceiling else self._ceiling_name
         return Bracket(self.lower, self.upper, tuple(self.at.tolist()), proof)
 
     def _going(self) -> bool:

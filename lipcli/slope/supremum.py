@@ -23,7 +23,12 @@ from lipcli.slope.search import LOW_DIM, Search
 
 
 def supremum(
-    weights: Array, biases: Array, sigma: Activation, domain: Box, effort: Effort, readout: Array | None = None
+    weights: Array,
+    biases: Array,
+    sigma: Activation,
+    domain: Box,
+    effort: Effort,
+    readout: Array | None = None,
 ) -> Bracket:
     """The Lipschitz constant of σ(Wx + b), followed by the readout if there is one."""
     size, dim = weights.shape
@@ -51,8 +56,16 @@ def _power_of_two(matrix: Array) -> float:
 def _window(layer: Layer) -> Box:
     """The part of ℝᵈ to search: many periods of a cosine, or as far as the neurons take to level off."""
     lengths, dim = np.linalg.norm(layer.normals, axis=1), layer.normals.shape[1]
-    reaches = (np.abs(layer.offsets) + (300 if isinstance(layer.sigma, Cos) else 40)) / np.maximum(lengths, 1e-30)
-    half = np.median(reaches) if isinstance(layer.sigma, Cos) else reaches.max() if dim == 1 else 30 * np.median(reaches)
+    reaches = (np.abs(layer.offsets) + (300 if isinstance(layer.sigma, Cos) else 40)) / np.maximum(
+        lengths, 1e-30
+    )
+    half = (
+        np.median(reaches)
+        if isinstance(layer.sigma, Cos)
+        else reaches.max()
+        if dim == 1
+        else 30 * np.median(reaches)
+    )
     return Box(np.full(dim, -half), np.full(dim, half))
 
 

@@ -10,9 +10,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 
+import loky
 from threadpoolctl import threadpool_limits
 
+from lipcli.core import values
 from lipcli.core.errors import InputError, LipcliError, missing_extra
+from lipcli.core.keys import reading
 from lipcli.study.task import Samples, Task, run_task
 
 
@@ -23,11 +26,10 @@ class Pool:
     """How many tasks it runs at once, which on a cluster can change."""
 
 
-def usable_cores() -> int:
-    """Within this process's affinity and its container's quota."""
-    import loky
-
-    return int(loky.cpu_count())
+def worker_count(workers: int | str | None) -> int:
+    """By default, the cores within this process's affinity and its container's quota."""
+    with reading("workers"):
+        return values.whole(1, 1024)(loky.cpu_count() if workers is None else workers)
 
 
 @cache
@@ -54,8 +56,6 @@ def _follow_parent(parent: int) -> None:
 
 @contextmanager
 def local_pool(workers: int) -> Iterator[Pool]:
-    import loky
-
     executor = loky.ProcessPoolExecutor(workers, initializer=_follow_parent, initargs=(os.getpid(),))
     try:
         # Workers inherit an ignored Ctrl-C, so one that is still starting prints no traceback.

@@ -42,5 +42,8 @@ def _heights(matrices: Array, coarse: Array, dim: int) -> Array:
             bound = trace / dim + np.sqrt(max(square - trace**2 / dim, 0.0) * (dim - 1) / dim)
             if bound > (best_coarse if coarse[point] else best):
                 heights[draw, point] = height = largest_eigenvalue(matrix, dim, scratch)
-                best, best_coarse = max(best, height), max(best_coarse, height) if coarse[point] else best_coarse
+                best, best_coarse = (
+                    max(best, height),
+                    max(best_coarse, height) if coarse[point] else best_coarse,
+                )
     return heights

@@ -101,7 +101,9 @@ class LimitLaw:
         root = root.reshape(len(root), columns)
         if factored:
             covariance = (root.T @ root).astype(float)
-            covariance[np.diag_indices(columns)] *= 1 + 1e-6 * columns**0.75  # Outweighs single-precision rounding.
+            covariance[np.diag_indices(columns)] *= (
+                1 + 1e-6 * columns**0.75
+            )  # Outweighs single-precision rounding.
             root = np.linalg.cholesky(covariance + 1e-30 * np.eye(columns)).T.astype(np.float32)
         count = int(np.clip(8e6 / columns / (1 + self.study.dim**2 // 16), 1500, 30_000))
         normals = np.random.Generator(np.random.SFC64(0)).standard_normal((count, len(root)), np.float32)
@@ -126,7 +128,9 @@ class LimitLaw:
         root_n = root_n if np.abs(gaps).max() > 1e-9 else 0.0
         if root_n not in self._suprema:
             coarse = np.ones(len(self._points), bool) if self._coarse is None else self._coarse
-            fine, rough = lattice_maxima(self._noise, np.ascontiguousarray(root_n * gaps), coarse, self.study.dim)
+            fine, rough = lattice_maxima(
+                self._noise, np.ascontiguousarray(root_n * gaps), coarse, self.study.dim
+            )
             # A lattice misses the supremum by a multiple of √spacing if Z is rough, and of spacing² if smooth.
             ratio = math.sqrt(2) if self.study.neurons.sigma.kinks else 4.0
             self._suprema[root_n] = fine + (fine - rough).mean() / (ratio - 1)

@@ -84,6 +84,8 @@ class Runner:
 
     def run(self, workers: int, scheduler: str | None = None) -> None:
         self.calibrate(0.1)
+        if self._progress:
+            self._progress(0.0, self.left)
         for _ in range(3):
             try:
                 return self._run(workers, scheduler)
@@ -111,7 +113,7 @@ class Runner:
                 for future in wait(self._running, 0.5 if idle else 0, FIRST_COMPLETED).done:
                     self._collect(self._running[future], future.result)
                     del self._running[future]
-                if self._progress:
+                if self._progress and self.done:
                     self._progress(self.done, self.done + max(self.left, 0))
 
     def _next(self, pool_size: int) -> Task | None:

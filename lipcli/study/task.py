@@ -42,7 +42,7 @@ def run_task(task: Task) -> tuple[Samples, float]:
     study, draws = task.study, Draws(task.study)
     measure, began = _estimator(study), time.perf_counter()
     ends = np.empty((2, len(task.widths), len(task.realizations)))
-    for column, draws.realization in enumerate(task.realizations):  # noqa: B020
+    for column, draws.realization in enumerate(task.realizations):
         ends[:, :, column].T[:] = [(found.lower, found.upper) for found in measure(draws, task.widths)]
     if not np.isfinite(ends[0]).all() or np.isnan(ends[1]).any():
         raise LipcliError("a slope is not finite; check the activation and the law")

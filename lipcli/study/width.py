@@ -41,7 +41,9 @@ class Width:
 class WidthSearch:
     """`seconds` is nominal work for one simulation, so the answer does not depend on the machine."""
 
-    def __init__(self, study: Study, margin: float, seconds: float, workers: int, progress: Progress | None) -> None:
+    def __init__(
+        self, study: Study, margin: float, seconds: float, workers: int, progress: Progress | None
+    ) -> None:
         if len(study.delta) > 1:
             raise InputError("width takes one level", "delta")
         self.study, self.margin, self.delta, self.seconds = study, margin, study.delta[0], seconds
@@ -71,7 +73,9 @@ class WidthSearch:
         except UnknownConstant:
             return self._by_ladder(None) if self.study.neurons.tail_index <= 4 else self._by_rescaling(None)
         self.c, guess = law.constant(self.delta), self._solve(law)  # type: ignore[assignment]
-        return self._by_ladder(guess) if is_asymptotic(self.study) or guess < 100 else self._by_rescaling(guess)
+        return (
+            self._by_ladder(guess) if is_asymptotic(self.study) or guess < 100 else self._by_rescaling(guess)
+        )
 
     def _rounded(self, width: float) -> int:
         """Up, to three figures and to a whole number of pairs."""
@@ -80,7 +84,10 @@ class WidthSearch:
 
     def _solve(self, law: LimitLaw) -> int:
         """Bisect for the last crossing, after stepping down from a width that is surely enough."""
-        high = 4 * (max(abs(law.constant(self.delta)), law.constant(0.99)) / (self.target - self.floor)) ** 2 + 16
+        high = (
+            4 * (max(abs(law.constant(self.delta)), law.constant(0.99)) / (self.target - self.floor)) ** 2
+            + 16
+        )
 
         def enough(width: float) -> bool:
             return law.t(width, self.delta) <= self.target - self.lipschitz
@@ -119,7 +126,9 @@ class WidthSearch:
         self.caveat = "; brackets stay open here, so coverage counts attained slopes and may be optimistic"
         return samples.lower
 
-    def _result(self, width: int | None, method: str, samples: Array | None = None, at: int | None = None) -> Width:
+    def _result(
+        self, width: int | None, method: str, samples: Array | None = None, at: int | None = None
+    ) -> Width:
         seen = (None, None) if samples is None else (float(np.mean(samples <= self.target)), len(samples))
         at = None if samples is None else at or width
         return Width(width, method + self.caveat, self.margin, self.delta, self.lipschitz, *seen, at, self.c)
@@ -138,7 +147,9 @@ class WidthSearch:
             samples = self._simulate([width], count, round_number)[0]
             error = math.sqrt(self.delta * (1 - self.delta) / count)
             excess = (np.mean(samples <= self.target) - self.delta) / error
-            if (-1.5 if width == guess else -0.5) <= excess <= 2.5 or (excess > 0 and (width <= 2 or round_number > 3)):
+            if (-1.5 if width == guess else -0.5) <= excess <= 2.5 or (
+                excess > 0 and (width <= 2 or round_number > 3)
+            ):
                 how = "the limit law, checked by simulation" if width == guess else "a search by simulation"
                 return self._result(width, how, samples)
             aim = float(quantile(samples, min(self.delta + error, 1.0)))
@@ -180,11 +191,15 @@ class WidthSearch:
             failing = np.flatnonzero(np.mean(fine <= self.target, 1) < needed)
             first = int(failing[-1]) + 1 if len(failing) else 0
             if first < len(rungs):
-                return self._result(rungs[first], "a search by simulation along a ladder of widths", fine[first])
+                return self._result(
+                    rungs[first], "a search by simulation along a ladder of widths", fine[first]
+                )
             short += 2
         assert samples is not None
         if guess and guess > ladder[-1]:
-            method = "the limit law alone, which for these tails is only asymptotic; simulation stops short of it"
+            method = (
+                "the limit law alone, which for these tails is only asymptotic; simulation stops short of it"
+            )
             return self._result(guess, method, samples[-1], ladder[len(samples) - 1])
         why = "out of reach by simulation; try a larger margin, a larger nu or more --seconds"
         return self._result(None, why, samples[-1], ladder[len(samples) - 1])

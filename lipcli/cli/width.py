@@ -1,0 +1,44 @@
+from typing import Annotated, Any
+
+import typer
+
+from lipcli.cli import flags
+from lipcli.cli.output import print_json, progress_bar
+from lipcli.config.study import Study
+
+
+@flags.with_keys(Study, without=("N", "name"))
+def command(
+    keys: dict[str, Any],
+    margin: Annotated[str, typer.Option(metavar="M", help="The excess allowed: 0.01 is 1%.")],
+    seconds: Annotated[str | None, typer.Option(metavar="S", help="Nominal work for one simulation.")] = None,
+    workers: flags.Workers = None,
+    json: flags.Json = False,
+) -> None:
+    """How many features keep Lip(θ_N) ≤ (1 + margin)·Lip(φ_k), with probability δ.
+
+    Example: lipcli width --kernel gaussian --margin 0.01
+    """
+    from lipcli.api.width import width
+
+    with progress_bar("simulating") as progress:
+        answer = width(
+            margin=margin,
+            workers=workers,
+            progress=progress,
+            **keys | ({"seconds": seconds} if seconds else {}),
+        )
+    if json:
+        return print_json(vars(answer) | {"coverage_error": answer.coverage_error})
+    claim = f"Lip(θ_N) ≤ {1 + answer.margin:.10g} · Lip(φ_k)"
+    if answer.N is None:
+        print(f"No N was found for {claim} with probability {answer.delta:g}: {answer.method}.")
+    else:
+        limit = (1 + answer.margin) * answer.lipschitz
+        print(f"From N = {answer.N} features on, {claim} = {limit:.6g} with probability {answer.delta:g}.")
+        print(f"An estimate, by {answer.method}.")
+    if answer.coverage is not None:
+        seen = f"{answer.coverage:.3f} ± {answer.coverage_error:.3f}"
+        print(f"Coverage seen at N = {answer.simulated_at}: {seen} over {answer.realizations} realizations.")
+    if answer.c is not None:
+        print(f"Limit law: t_N ≈ {answer.c:.3g}/√N.")

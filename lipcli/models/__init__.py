@@ -1,0 +1,1 @@
+"""Fitted scikit-learn models, read as feature maps and kernel expansions."""

@@ -1,0 +1,237 @@
+"""One kernel's part of an expansion Σ cᵢ k(x, xᵢ): its Jacobian at points and its enclosure on boxes."""
+
+import math
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+import scipy
+
+from lipcli.core.arrays import EPS, Array, batches
+from lipcli.kernels.radial import Radial
+from lipcli.slope.eigen import spectral_norms
+
+_GAUSSIAN_THIRD = 1.92
+"""The third derivative of exp(−r²/2) has norm at most this times exp(−r²/4)."""
+
+Enclosure = tuple[Array, Array, Array]
+"""For each box, the Jacobian lies within `error` of middle + Σ tₖ·movesₖ for some |tₖ| ≤ 1."""
+
+
+class Term(ABC):
+    """k(x, y) = variance · κ(rates ∘ (x − y)). Coefficients have a row for each centre."""
+
+    lipschitz: float = math.inf
+    """Lip(φ_k)."""
+
+    def __init__(self, variance: float, rates: Array, centres: Array, coefficients: Array) -> None:
+        self.variance, self.rates, self.centres = variance, rates, centres
+        self.origin = centres.mean(0)
+        self.nodes = (centres - self.origin) * rates
+        self.coefficients = variance * coefficients
+        self.sizes = np.linalg.norm(self.coefficients, axis=1)
+        self.sum_error = (len(centres) + len(rates) + 1000) * EPS
+        """Relative to Σ|terms|: the sum's rounding, and that of the special functions."""
+
+    def scaled(self, points: Array) -> Array:
+        return (points - self.origin) * self.rates
+
+    @abstractmethod
+    def values(self, scaled: Array, first: int = 0) -> Array:
+        """κ between scaled points and the nodes from `first` on."""
+
+    @abstractmethod
+    def jacobians(self, points: Array) -> Array: ...
+
+    @abstractmethod
+    def gradients(self, points: Array, directions: Array, outputs: Array) -> Array:
+        """The gradient in x of outputsᵀ·J(x)·directions."""
+
+    @abstractmethod
+    def enclose(self, centres: Array, halves: Array) -> Enclosure: ...
+
+    @abstractmethod
+    def bound_beyond(self, distance: float) -> float:
+        """A bound on the slope wherever every node is at least this far away, in scaled units."""
+
+    @property
+    def value_error(self) -> float:
+        return self.sum_error
+
+    @cached_property
+    def gram(self) -> Array:
+        """CᵀKC, the inner products of the outputs in the RKHS, in blocks of the upper triangle."""
+        total = np.zeros((self.coefficients.shape[1],) * 2)
+        for rows in batches(len(self.nodes), len(self.nodes), 1 << 20):
+            own, block = self.coefficients[rows], self.values(self.nodes[rows], rows.start)
+            block[:, : len(own)] /= 2
+            total += own.T @ (block @ self.coefficients[rows.start :])
+        return (total + total.T) / self.variance
+
+    @property
+    def gram_error(self) -> float:
+        return self.value_error * self.sizes.sum() ** 2 / self.variance
+
+    @cached_property
+    def norm_bound(self) -> float:
+        """A proved bound on this part's RKHS norm."""
+        return math.sqrt(max(np.linalg.eigvalsh(self.gram)[-1], 0.0) + self.gram_error)
+
+    def offsets(self, centres: Array, halves: Array) -> tuple[Array, Array]:
+        """Scaled offsets from the nodes (axes × boxes × nodes), and how far rounding may have moved them."""
+        reach = np.abs(centres) + halves + np.abs(self.origin) + np.abs(self.nodes).max(0) / self.rates
+        return self.scaled(centres).T[:, :, None] - self.nodes.T[:, None, :], 8 * EPS * reach * self.rates
+
+    def _summed(self, factors: Array) -> Array:
+        """Jacobians from the derivatives of κ along each scaled axis (axes × points × nodes)."""
+        return (factors @ self.coefficients).transpose(1, 2, 0) * self.rates
+
+
+class RadialTerm(Term):
+    def __init__(
+        self, kernel: Radial, variance: float, rates: Array, centres: Array, coefficients: Array
+    ) -> None:
+        super().__init__(variance, rates, centres, coefficients)
+        self.kernel, self._norms = kernel, np.einsum("ij,ij->i", self.nodes, self.nodes)
+        moment = kernel.second_moment()
+        self.lipschitz = math.sqrt(variance * moment) * rates.max()
+        # The product form of a distance is much faster in high dimension, and loses about this much.
+        self._cancellation = (
+            4 * (len(rates) + 4) * EPS * self._norms.max() * moment if moment < 1e3 else math.inf
+        )
+        self._by_product = len(rates) > 3 and self._cancellation < 1e-9
+
+    @property
+    def value_error(self) -> float:
+        moved = 8 * EPS * np.linalg.norm(np.abs(self.centres).max(0) * self.rates)
+        shift = moved * self._peak[1] if math.isfinite(self._peak[1]) else math.sqrt(moved)
+        return self.sum_error + shift + (self._cancellation if self._by_product else 0.0)
+
+    @cached_property
+    def _peak(self) -> tuple[float, float]:
+        """The radius at which |κ′| is greatest, and that value. It rises and then falls."""
+        if self.kernel.tail_index <= 1:
+            return 0.0, 1.0 if self.kernel.tail_index == 1 else math.inf
+        radii = np.geomspace(1e-150, 10, 400)
+        for _ in range(5):
+            slopes = radii * self.kernel.moment(1, radii**2)
+            best = int(slopes.argmax())
+            radius, radii = (
+                radii[best],
+                np.geomspace(radii[max(best - 1, 0)], radii[min(best + 1, len(radii) - 1)], 40),
+            )
+        return float(radius), float(slopes.max()) * (1 + 1e-9)
+
+    def _steepest_beyond(self, distance: Array) -> Array:
+        radius, peak = self._peak
+        far = np.maximum(distance, max(radius, 1e-100))
+        return np.where(distance <= radius * 1.001, peak, far * self.kernel.moment(1, far * far))
+
+    def bound_beyond(self, distance: float) -> float:
+        slope = float(self._steepest_beyond(np.array([distance]))[0])
+        return slope * self.sizes.sum() * self.rates.max() * (1 + self.sum_error)
+
+    def _squares(self, scaled: Array, first: int = 0) -> Array:
+        if not self._by_product:
+            return scipy.spatial.distance.cdist(scaled, self.nodes[first:], "sqeuclidean")
+        squares = (-2 * scaled) @ self.nodes[first:].T
+        squares += self._norms[first:]
+        squares += np.einsum("ij,ij->i", scaled, scaled)[:, None]
+        return np.maximum(squares, 0, out=squares)
+
+    def _moment(self, order: int, squares: Array) -> Array:
+        """With 0 at a node where a rough kernel has none."""
+        moments = self.kernel.moment(order, squares)
+        return moments if self.kernel.tail_index > 2 * order else np.where(squares > 1e-60, moments, 0.0)
+
+    def values(self, scaled: Array, first: int = 0) -> Array:
+        return self.kernel.moment(0, self._squares(scaled, first))
+
+    def jacobians(self, points: Array) -> Array:
+        scaled = self.scaled(points)
+        if not self._by_product:
+            offsets = scaled.T[:, :, None] - self.nodes.T[:, None, :]
+            return self._summed(-offsets * self._moment(1, np.einsum("kpn,kpn->pn", offsets, offsets)))
+        weighted = self._moment(1, self._squares(scaled))[:, None, :] * self.coefficients.T
+        pulled = (weighted.reshape(-1, len(self.nodes)) @ self.nodes).reshape(
+            len(points), -1, len(self.rates)
+        )
+        return (pulled - weighted.sum(2)[:, :, None] * scaled[:, None, :]) * self.rates
+
+    def gradients(self, points: Array, directions: Array, outputs: Array) -> Array:
+        scaled, along, shares = self.scaled(points), directions * self.rates, outputs @ self.coefficients.T
+        squares = self._squares(scaled)
+        pull = shares * self._moment(2, squares) * ((scaled * along).sum(1)[:, None] - along @ self.nodes.T)
+        flat = np.einsum("pn,pn->p", shares, self._moment(1, squares))
+        return (pull.sum(1)[:, None] * scaled - pull @ self.nodes - flat[:, None] * along) * self.rates
+
+    def enclose(self, centres: Array, halves: Array) -> Enclosure:
+        """Taylor's first order. The third derivative is bounded node by node, or through the RKHS norm."""
+        offsets, moved = self.offsets(centres, halves)
+        steps, drift = halves * self.rates, np.linalg.norm(moved, axis=1)[:, None]
+        radius = np.linalg.norm(steps, axis=1)[:, None] + drift
+        squares = np.einsum("kbn,kbn->bn", offsets, offsets)
+        distances = np.sqrt(squares)
+        nearest = np.maximum(distances - radius, 0)
+        halved = nearest * nearest / 2
+        with np.errstate(over="ignore"):
+            third = np.sqrt(self.kernel.moment(1, halved) * self.kernel.moment(2, halved))
+            remainders, alone = _GAUSSIAN_THIRD / 2 * radius**2 * third, self._steepest_beyond(nearest)
+        expanded, error = remainders < alone, np.minimum(remainders, alone) @ self.sizes
+        if self.kernel.tail_index > 6:
+            sixth = 15 * self.variance * self.kernel.moment(3, np.zeros(1))[0]
+            whole = self.norm_bound * math.sqrt(sixth) / 2 * radius[:, 0] ** 2
+            expanded, error = expanded | (whole < error)[:, None], np.minimum(error, whole)
+        first, second = (np.where(expanded, self._moment(order, squares), 0.0) for order in (1, 2))
+        moves = np.stack([self._summed(offsets * (second * offset)) for offset in offsets], 1)
+        flat = first @ self.coefficients
+        for axis, rate in enumerate(self.rates):
+            moves[:, axis, :, axis] -= flat * rate
+        curvatures = first + second * squares
+        error += (
+            self.sum_error * (first * distances + curvatures * radius) + curvatures * drift
+        ) @ self.sizes
+        return self._summed(-first * offsets), moves * steps[:, :, None, None], error * self.rates.max()
+
+
+class ManhattanTerm(Term):
+    """κ = exp(−‖·‖₁), scikit-learn's `laplacian`. Lip(φ_k) is infinite, yet a finite expansion is Lipschitz."""
+
+    def values(self, scaled: Array, first: int = 0) -> Array:
+        return np.exp(-scipy.spatial.distance.cdist(scaled, self.nodes[first:], "cityblock"))
+
+    def _derivatives(self, points: Array) -> tuple[Array, Array]:
+        scaled = self.scaled(points)
+        return np.where(scaled.T[:, :, None] > self.nodes.T[:, None, :], -1.0, 1.0), self.values(scaled)
+
+    def jacobians(self, points: Array) -> Array:
+        signs, values = self._derivatives(points)
+        return self._summed(signs * values)
+
+    def gradients(self, points: Array, directions: Array, outputs: Array) -> Array:
+        signs, values = self._derivatives(points)
+        pull = (
+            values * (outputs @ self.coefficients.T) * np.einsum("kpn,pk->pn", signs, directions * self.rates)
+        )
+        return np.einsum("kpn,pn->pk", signs, pull) * self.rates
+
+    def bound_beyond(self, distance: float) -> float:
+        return float(
+            math.exp(-distance) * self.sizes.sum() * np.linalg.norm(self.rates) * (1 + self.sum_error)
+        )
+
+    def enclose(self, centres: Array, halves: Array) -> Enclosure:
+        """Intervals: each derivative is ±κ, with a known sign unless the box straddles the node."""
+        offsets, moved = self.offsets(centres, halves)
+        steps, sizes = (halves * self.rates + moved).T[:, :, None], np.abs(offsets)
+        most, least = np.exp(-np.maximum(sizes - steps, 0).sum(0)), np.exp(-(sizes + steps).sum(0))
+        decided = sizes > steps
+        middle = self._summed(np.where(decided, -np.sign(offsets) * (most + least) / 2, 0.0))
+        spread = (
+            (np.where(decided, (most - least) / 2, most) + self.sum_error * most) @ self.sizes
+        ).T * self.rates
+        moves = np.zeros((len(centres), len(self.rates), *middle.shape[1:]))
+        if middle.shape[1] > 1:
+            return middle, moves, spectral_norms(spread[:, None, :])
+        moves[:, :, 0, :] = spread[:, :, None] * np.eye(len(self.rates))
+        return middle, moves, np.zeros(len(centres))
