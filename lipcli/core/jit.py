@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import platformdirs
 from numba.core import event
 
@@ -21,6 +22,10 @@ def _cache_folder() -> str:
 
 
 _CACHE = _cache_folder()
+
+# Once it has freed one large block, glibc stops handing smaller ones back to the system. Without this,
+# every block of draws faults its pages in anew, which doubles the time of a sweep.
+np.empty(30 << 20, np.uint8)
 
 
 def _compiler(**options: Any) -> Callable[[Function], Function]:
@@ -52,7 +57,7 @@ class _Announcer(event.Listener):
     announced = False
 
     def on_start(self, compilation: Any) -> None:
-        if not self.announced and compilation.data["dispatcher"].py_func.__module__.startswith("lipcli."):
+        if not self.announced and str(compilation.data["dispatcher"].py_func.__module__).startswith("lipcli."):
             self.announced = True
             logging.getLogger("lipcli").info("Compiling the numerical loops on first use (a few seconds).")
 

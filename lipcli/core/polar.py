@@ -17,11 +17,11 @@ from numba.extending import intrinsic
 
 from lipcli.core.arrays import Array
 from lipcli.core.jit import compiled, inlined
-from lipcli.core.simd import fma, polynomial
+from lipcli.core.simd import aligned, fma, half_turn_series, polynomial
 from lipcli.core.streams import Streams
 
-_TILE = 1024
-_SINE = tuple((-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(6))
+_TILE = 512
+_SINE = half_turn_series(1, 5)
 _ATANH = tuple(2 / (2 * k + 1) for k in range(4))
 _EXPM1 = tuple(math.log(2) ** (k + 1) / math.factorial(k + 1) for k in range(6))
 _NORMAL_DEGREES = 1e20  # From here on Student and normal radii agree to double precision.
@@ -36,13 +36,13 @@ def draw(
     A normal bias shares the radius of w, so it needs infinite degrees.
     """
     source = streams["words"].bit_generator.ctypes
-    w, b = np.empty(n), np.empty(n)
     degrees = min(degrees, _NORMAL_DEGREES)
     # The second term keeps the squared radius within single precision.
     cutoff = int(2.0 ** (24 - min(14.0, 50 * degrees))) << 8
-    rare = _ordinary(_address(source), source.state_address, degrees, cutoff, scale, *bias, normal_bias, w, b)
+    words = _words(_address(source), source.state_address, n)
+    w, b, rare = _ordinary(words, degrees, cutoff, scale, *bias, normal_bias)
     if len(rare):
-        _far_tail(rare, streams["tail"].random(len(rare)), degrees, scale, *bias, normal_bias, w, b)
+        _far_tail(words, rare, streams["tail"].random(len(rare)), degrees, scale, *bias, normal_bias, w, b)
     return w[:, None], b
 
 
@@ -62,10 +62,15 @@ def _next_word(_: Any, function: Any, state: Any) -> Any:
 
 
 @inlined
+def _uniform(bits: np.uint32) -> np.float32:
+    """From the top 24 bits, strictly between 0 and 1."""
+    return fma(f32(i32(u32(bits >> u32(8)))), f32(2.0**-24), f32(2.0**-26))
+
+
+@inlined
 def _minus_log(high: np.uint32) -> np.float32:
     """−log U, for the uniform U that these bits stand for."""
-    uniform = f32(i32(u32(high >> u32(8)))) * f32(2.0**-24) + f32(2.0**-26)
-    bits = f32(uniform).view(i32)
+    bits = f32(_uniform(high)).view(i32)
     exponent = i32(i32(bits - i32(0x3F3504F3)) >> i32(23))
     mantissa = i32(bits - i32(exponent << i32(23))).view(f32)
     ratio = (f32(1) - mantissa) / (f32(1) + mantissa)
@@ -89,58 +94,61 @@ def _direction(high: np.uint32, low: np.uint32) -> tuple[np.float32, np.float32]
 
 
 @compiled
+def _words(generator: int, state: int, n: int) -> Array:
+    """What `random_raw` gives.
+
+    The calls set the pace. They are fastest unrolled, and in a function with no vector code.
+    """
+    words = aligned(n).view(np.uint64)
+    for group in range(n // 16):
+        for i in range(16):
+            words[16 * group + i] = _next_word(generator, state)
+    for i in range(n // 16 * 16, n):
+        words[i] = _next_word(generator, state)
+    return words
+
+
+@compiled
 def _ordinary(
-    generator: int,
-    state: int,
-    degrees: float,
-    cutoff: int,
-    scale: float,
-    shift: float,
-    spread: float,
-    normal_bias: bool,
-    w: Array,
-    b: Array,
-) -> Array:
-    """Fill w and b, and return (place, high half, low half) of each word whose radius is in the far tail."""
-    words = np.empty(_TILE, np.uint64)
-    tile = words.view(u32)
-    first, second = np.empty(_TILE, f32), np.empty(_TILE, f32)
-    rare, found = np.empty((len(b), 3), u32), 0
-    rate, factor, limit = f32(2 / degrees / math.log(2)), f32(degrees), u32(cutoff)
-    for start in range(0, len(b), _TILE):
-        size = min(_TILE, len(b) - start)
-        weights, biases = w[start:], b[start:]
-        for i in range(size):
-            words[i] = _next_word(generator, state)
+    words: Array, degrees: float, cutoff: int, scale: float, shift: float, spread: float, normal_bias: bool
+) -> tuple[Array, Array, Array]:
+    """w, b, and the places whose radius lies in the far tail."""
+    n, found = len(words), 0
+    w, b, rare = aligned(n), aligned(n), np.empty(n, i32)
+    first, second = aligned(_TILE // 2).view(f32), aligned(_TILE // 2).view(f32)
+    highs, lows = aligned(_TILE // 2).view(u32), aligned(_TILE // 2).view(u32)
+    rate, factor, limit = f32(2 / degrees / math.log(2)), f32(degrees / 2), u32(cutoff)
+    for start in range(0, n, _TILE):
+        size, tile, weights, biases = min(_TILE, n - start), words[start:], w[start:], b[start:]
         smallest = u32(0xFFFFFFFF)
         for i in range(size):
-            smallest = min(smallest, tile[2 * i + 1])
-            first[i] = _minus_log(tile[2 * i + 1])
+            highs[i], lows[i] = tile[i] >> np.uint64(32), tile[i]
+        for i in range(size):
+            first[i], smallest = _minus_log(highs[i]), min(smallest, highs[i])
+        for i in range(size if smallest < limit else 0):
+            if highs[i] < limit:
+                rare[found] = start + i
+                found += 1
         if degrees < _NORMAL_DEGREES:
             for i in range(size):
-                first[i] = f32(0.5) * factor * _exp2m1(min(rate * first[i], f32(120)))
+                first[i] = factor * _exp2m1(min(rate * first[i], f32(120)))
         if normal_bias:
             for i in range(size):
                 radius = np.sqrt(first[i] + first[i])
-                cosine, sine = _direction(tile[2 * i + 1], tile[2 * i])
+                cosine, sine = _direction(highs[i], lows[i])
                 first[i], second[i] = radius * cosine, radius * sine
         else:
             for i in range(size):
-                low = tile[2 * i]
-                first[i] = np.sqrt(first[i] + first[i]) * _direction(tile[2 * i + 1], low)[0]
-                second[i] = f32(i32(u32(u32(low << u32(12)) | u32(low >> u32(20))) >> u32(8))) * f32(2.0**-24)
+                first[i] = np.sqrt(first[i] + first[i]) * _direction(highs[i], lows[i])[0]
+                second[i] = _uniform(u32(u32(lows[i] << u32(12)) | u32(lows[i] >> u32(20))))
         for i in range(size):
             weights[i], biases[i] = scale * first[i], fma(spread, second[i], shift)
-        if smallest < limit:
-            for i in range(size):
-                if tile[2 * i + 1] < limit:
-                    rare[found, 0], rare[found, 1], rare[found, 2] = start + i, tile[2 * i + 1], tile[2 * i]
-                    found += 1
-    return rare[:found]
+    return w, b, rare[:found]
 
 
 @compiled
 def _far_tail(
+    words: Array,
     rare: Array,
     extra: Array,
     degrees: float,
@@ -151,8 +159,9 @@ def _far_tail(
     w: Array,
     b: Array,
 ) -> None:
-    for k in range(len(rare)):
-        i, high, low = rare[k, 0], rare[k, 1], rare[k, 2]
+    for k in range(len(extra)):
+        i = rare[k]
+        high, low = u32(words[i] >> np.uint64(32)), u32(words[i])
         uniform = ((high >> 8) + (1 - extra[k])) * 2.0**-24
         radius = math.sqrt(degrees * math.expm1(-2 * math.log(uniform) / degrees))
         cosine, sine = _direction(high, low)

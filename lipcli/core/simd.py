@@ -1,6 +1,7 @@
 """Branch-free arithmetic for compiled loops. A call into libm would stop them from vectorising."""
 
 import math
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,29 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from lipcli.core.jit import inlined
+from lipcli.core.arrays import Array
+from lipcli.core.jit import compiled, inlined
 
 SINE_ERROR = 1e-13
 """Absolute error of `double_angle`, apart from the rounding of its argument."""
 
-_SINE = tuple((-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in range(10))
-_COSINE = tuple((-1) ** k * math.pi ** (2 * k) / math.factorial(2 * k) for k in range(10))
+
+def half_turn_series(first_power: int, terms: int) -> tuple[float, ...]:
+    """Coefficients in x² of cos πx (first power 0) or sin(πx)/x (1), near the best for |x| ≤ ½.
+
+    Taylor's series is cut by Chebyshev's economisation, in exact arithmetic so that every machine agrees.
+    """
+    pi = Fraction(math.pi)
+    series = [(-1) ** k * pi ** (2 * k + first_power) / math.factorial(2 * k + first_power) for k in range(12)]
+    while len(series) > terms:
+        n, top = len(series) - 1, series.pop()
+        for k in range(n):  # Subtract the multiple of T₂ₙ(2x) that cancels the top term.
+            series[k] -= top * Fraction(-1, 16) ** (n - k) * Fraction(2 * n, n + k) * math.comb(n + k, 2 * k)
+    return tuple(map(float, series))
+
+
+_FINE_COSINE, _FINE_SINE = half_turn_series(0, 8), half_turn_series(1, 8)
+_COARSE_COSINE, _COARSE_SINE = half_turn_series(0, 6), half_turn_series(1, 6)
 
 
 def _fused(builder: Any, a: Any, b: Any, c: Any) -> Any:
@@ -32,17 +49,19 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 @intrinsic
 def polynomial(_: Any, x: Any, coefficients: Any) -> Any:
-    """Horner's rule in the precision of x, for a tuple of coefficients from degree 0 up."""
+    """In the precision of x, for a tuple of coefficients from degree 0 up. Estrin's scheme keeps chains short."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         terms = [
             context.cast(builder, builder.extract_value(values[1], k), coefficients.dtype, x)
             for k in range(coefficients.count)
         ]
-        total = terms.pop()
-        while terms:
-            total = _fused(builder, total, values[0], terms.pop())
-        return total
+        power = values[0]
+        while len(terms) > 1:
+            pairs = zip(terms[::2], terms[1::2], strict=False)
+            terms = [_fused(builder, high, power, low) for low, high in pairs] + terms[len(terms) // 2 * 2 :]
+            power = builder.fmul(power, power)
+        return terms[0]
 
     return x(x, coefficients), emit
 
@@ -74,10 +93,27 @@ def add_moments(_: Any, table: Any, start: Any, real: Any, imaginary: Any, t: An
 
 
 @inlined
+def _double_angle(half_turns: float, cosine: tuple[float, ...], sine: tuple[float, ...]) -> tuple[float, float]:
+    reduced = half_turns - np.rint(half_turns)
+    single = reduced * polynomial(reduced * reduced, sine)
+    return fma(-2 * single, single, 1.0), 2 * single * polynomial(reduced * reduced, cosine)
+
+
+@inlined
 def double_angle(half_turns: float) -> tuple[float, float]:
     """(cos 2θ, sin 2θ) for θ = π·half_turns."""
-    reduced = half_turns - np.rint(half_turns)
-    square = reduced * reduced
-    sine = reduced * polynomial(square, _SINE)
-    twice = sine + sine
-    return fma(-twice, sine, 1.0), twice * polynomial(square, _COSINE)
+    return _double_angle(half_turns, _FINE_COSINE, _FINE_SINE)
+
+
+@inlined
+def coarse_double_angle(half_turns: float) -> tuple[float, float]:
+    """The same to within 10⁻⁹."""
+    return _double_angle(half_turns, _COARSE_COSINE, _COARSE_SINE)
+
+
+@compiled
+def aligned(count: int) -> Array:
+    """Doubles that start a cache line, so that no vector store straddles two."""
+    memory = np.empty(count + 8)
+    start = -np.intp(memory.ctypes.data) // 8 % 8
+    return memory[start : start + count]

@@ -12,7 +12,7 @@ import numpy as np
 
 from lipcli.core.arrays import Array
 from lipcli.core.jit import compiled
-from lipcli.core.simd import add_moments, double_angle, fma
+from lipcli.core.simd import add_moments, aligned, coarse_double_angle, fma
 from lipcli.slope.line import Grid, RunningSum
 
 BINS_PER_PI = 128
@@ -21,7 +21,7 @@ BINS_PER_PI = 128
 LARGEST_PHASE = 1.1e9
 """Beyond this a double does not hold a phase well enough to bin it, and the feature is summed directly."""
 
-_TILE = 512
+_TILE, _STRIDE = 256, 264
 _FFT_FROM = 1200  # Terms.
 
 Terms = tuple[Array, Array, Array]
@@ -33,8 +33,8 @@ class CosineSum(RunningSum):
         self.grid, self._bins = grid, BINS_PER_PI * grid.cells // 4 + 1
         self._centre, self._half = (grid.low + grid.high) / 2, (grid.high - grid.low) / 2
         # Unfolded bins, then folded ones, then a spare: eight doubles each, aligned to a cache line.
-        memory = np.zeros(8 * (2 * self._bins + 2))
-        self._table = memory[-memory.ctypes.data // 8 % 8 :][: 8 * (2 * self._bins + 1)]
+        self._table = aligned(8 * (2 * self._bins + 1))
+        self._table[:] = 0
         self._ends = np.array([0, self._bins])
         self._mass, self._direct = np.zeros(1), np.zeros(grid.cells + 1)
 
@@ -102,26 +102,27 @@ def _add(
     cells = len(points) - 1
     bins = BINS_PER_PI * cells // 4 + 1
     to_periods, reach, spare = 2 * half / (math.pi * cells), abs(centre) + half, np.int32(2 * bins)
-    rows, work = np.empty(_TILE, np.int32), np.empty((4, _TILE))
-    squares, reals, imaginaries, offsets = work[0], work[1], work[2], work[3]
+    work, rows = aligned(4 * _STRIDE), aligned(_TILE // 2).view(np.int32)
+    squares, reals, imaginaries, offsets = work, work[_STRIDE:], work[2 * _STRIDE :], work[3 * _STRIDE :]
     outliers, found, total = np.empty(len(w), np.int32), 0, mass[0]
     for start in range(0, len(w), _TILE):
         size, weights, biases = min(_TILE, len(w) - start), w[start:], b[start:]
         last = np.int32(0)
+        # Three short loops overlap in the processor better than one long one.
         for i in range(size):
             periods = weights[i] * to_periods
             whole = np.rint(periods)
             place = abs(periods - whole) * (2 * bins - 2)
-            cosine, sine = double_angle(
-                fma(whole, cells / 2, fma(weights[i], centre, biases[i]) * (1 / math.pi))
-            )
+            half_turns = fma(whole, cells / 2, fma(weights[i], centre, biases[i]) * (1 / math.pi))
             binned = fma(abs(weights[i]), reach, abs(biases[i])) <= LARGEST_PHASE
-            square = weights[i] * weights[i] if binned else 0.0
-            squares[i], reals[i] = square, square * cosine
-            imaginaries[i] = np.copysign(square, periods - whole) * sine
+            squares[i] = weights[i] * weights[i] if binned else 0.0
+            reals[i] = half_turns if periods >= whole else -half_turns
             offsets[i] = place - np.floor(place) - 0.5
             row = np.int32(place + bins if whole else place) if binned else spare
             rows[i], last = row, max(last, row)
+        for i in range(size):
+            cosine, sine = coarse_double_angle(reals[i])
+            reals[i], imaginaries[i] = squares[i] * cosine, squares[i] * sine
         for i in range(size):
             total += squares[i]
             add_moments(table, 8 * rows[i], reals[i], imaginaries[i], offsets[i])
@@ -182,7 +183,7 @@ def _sum_terms(frequencies: Array, real: Array, imaginary: Array, cells: int) ->
     for term in range(len(frequencies)):
         frequency, first, second = frequencies[term], real[term], imaginary[term]
         for point in range(size):
-            cosine, sine = double_angle(frequency * t[point])
+            cosine, sine = coarse_double_angle(frequency * t[point])
             even[point], odd[point] = fma(first, cosine, even[point]), fma(second, sine, odd[point])
     for point in range(cells // 2 + 1):
         sums[point], sums[cells - point] = even[point] - odd[point], even[point] + odd[point]

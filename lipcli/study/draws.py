@@ -13,7 +13,7 @@ from lipcli.slope.feature_map import FeatureMap
 from lipcli.slope.line import gather
 from lipcli.study.identity import stream_key
 
-BLOCK = 1 << 14
+BLOCK = 1 << 15
 """Numbers drawn at a time: enough to hide the interpreter, few enough to stay in cache."""
 
 
