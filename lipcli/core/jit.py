@@ -46,18 +46,23 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
 compiled = _compiler()
 """IEEE arithmetic in the order written, so vector and scalar code give the same bits."""
 
-inlined = _compiler(forceinline=True)
+inlined = _compiler(_nrt=False, forceinline=True)
 """For small functions inside loops that must vectorise."""
 
-reordered = _compiler(fastmath={"reassoc", "contract"})
-"""For sums whose order is free."""
+leaf = _compiler(_nrt=False)
+"""For a helper that allocates nothing and is called often: it skips the counting of references."""
+
+reordered = _compiler(_nrt=False, fastmath={"reassoc", "contract"})
+"""A leaf for sums whose order is free."""
 
 
 class _Announcer(event.Listener):
     announced = False
 
     def on_start(self, compilation: Any) -> None:
-        if not self.announced and str(compilation.data["dispatcher"].py_func.__module__).startswith("lipcli."):
+        if not self.announced and str(compilation.data["dispatcher"].py_func.__module__).startswith(
+            "lipcli."
+        ):
             self.announced = True
             logging.getLogger("lipcli").info("Compiling the numerical loops on first use (a few seconds).")
 

@@ -22,7 +22,9 @@ def half_turn_series(first_power: int, terms: int) -> tuple[float, ...]:
     Taylor's series is cut by Chebyshev's economisation, in exact arithmetic so that every machine agrees.
     """
     pi = Fraction(math.pi)
-    series = [(-1) ** k * pi ** (2 * k + first_power) / math.factorial(2 * k + first_power) for k in range(12)]
+    series = [
+        (-1) ** k * pi ** (2 * k + first_power) / math.factorial(2 * k + first_power) for k in range(12)
+    ]
     while len(series) > terms:
         n, top = len(series) - 1, series.pop()
         for k in range(n):  # Subtract the multiple of T₂ₙ(2x) that cancels the top term.
@@ -93,22 +95,32 @@ def add_moments(_: Any, table: Any, start: Any, real: Any, imaginary: Any, t: An
 
 
 @inlined
-def _double_angle(half_turns: float, cosine: tuple[float, ...], sine: tuple[float, ...]) -> tuple[float, float]:
-    reduced = half_turns - np.rint(half_turns)
-    single = reduced * polynomial(reduced * reduced, sine)
-    return fma(-2 * single, single, 1.0), 2 * single * polynomial(reduced * reduced, cosine)
+def _half_turn(x: float, cosine: tuple[float, ...], sine: tuple[float, ...]) -> tuple[float, float]:
+    reduced = x - np.rint(x)
+    return polynomial(reduced * reduced, cosine), reduced * polynomial(reduced * reduced, sine)
 
 
 @inlined
-def double_angle(half_turns: float) -> tuple[float, float]:
-    """(cos 2θ, sin 2θ) for θ = π·half_turns."""
-    return _double_angle(half_turns, _FINE_COSINE, _FINE_SINE)
+def _doubled(cosine: float, sine: float) -> tuple[float, float]:
+    return fma(-2 * sine, sine, 1.0), 2 * sine * cosine
 
 
 @inlined
-def coarse_double_angle(half_turns: float) -> tuple[float, float]:
+def half_turn(x: float) -> tuple[float, float]:
+    """(cos πx, sin πx), up to a common sign."""
+    return _half_turn(x, _FINE_COSINE, _FINE_SINE)
+
+
+@inlined
+def double_angle(x: float) -> tuple[float, float]:
+    """(cos 2πx, sin 2πx)."""
+    return _doubled(*half_turn(x))
+
+
+@inlined
+def coarse_double_angle(x: float) -> tuple[float, float]:
     """The same to within 10⁻⁹."""
-    return _double_angle(half_turns, _COARSE_COSINE, _COARSE_SINE)
+    return _doubled(*_half_turn(x, _COARSE_COSINE, _COARSE_SINE))
 
 
 @compiled

@@ -1,11 +1,12 @@
 """Largest eigenvalues of small symmetric matrices, stored as packed lower triangles."""
 
 import math
+from functools import cache
 
 import numpy as np
 
 from lipcli.core.arrays import EPS, Array
-from lipcli.core.jit import compiled, inlined
+from lipcli.core.jit import compiled, inlined, leaf
 
 MAX_SMALL_DIM = 16
 
@@ -21,6 +22,13 @@ def spectral_norms(matrices: Array) -> Array:
         return np.sqrt(np.einsum("...ij,...ij->...", matrices, matrices))
     tall = matrices if matrices.shape[-2] >= matrices.shape[-1] else matrices.swapaxes(-1, -2)
     return np.sqrt(np.maximum(np.linalg.eigvalsh(tall.swapaxes(-1, -2) @ tall)[..., -1], 0))
+
+
+@cache
+def triangle(dim: int) -> tuple[Array, Array]:
+    """The row and the column of each packed entry."""
+    rows, columns = np.tril_indices(dim)
+    return rows, columns
 
 
 @inlined
@@ -41,7 +49,7 @@ def largest_eigenvalue(matrix: Array, dim: int, scratch: Array) -> float:
     return _by_laguerre(matrix, dim, scratch)
 
 
-@compiled
+@leaf
 def _by_laguerre(matrix: Array, dim: int, a: Array) -> float:
     """Householder's tridiagonal form, then Laguerre's iteration, which falls to the root from above."""
     size = 1e-300
@@ -93,3 +101,12 @@ def _by_laguerre(matrix: Array, dim: int, a: Array) -> float:
         if step < 1e-14:
             break
     return root * size
+
+
+@compiled
+def root_eigenvalues(matrices: Array, dim: int) -> Array:
+    """√λmax of each row."""
+    roots, scratch = np.empty(len(matrices)), np.empty((dim + 2, dim))
+    for row in range(len(matrices)):
+        roots[row] = math.sqrt(max(largest_eigenvalue(matrices[row], dim, scratch), 0.0))
+    return roots

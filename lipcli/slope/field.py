@@ -75,5 +75,7 @@ class Field(ABC):
 
     def most_promising(self, boxes: Array, points: Array, floor: float) -> tuple[float, Array]:
         """The best of the given points, one in each box, among the few boxes with the highest bounds."""
-        order = np.argsort(boxes[:, BOUND])[-2 - len(boxes) // 32 :]
-        return self.best_of(points[order]) if boxes[order[-1], BOUND] > floor else (0.0, points[0])
+        order = boxes[:, BOUND].argsort()[-3 - len(boxes) // 32 :]
+        if boxes[order[-1], BOUND] <= floor:
+            return 0.0, points[0]
+        return self.best_of(np.minimum(np.maximum(points[order], self.box.low), self.box.high))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lipcli.core.arrays import Array
-from lipcli.core.jit import compiled
+from lipcli.core.jit import compiled, leaf
 from lipcli.slope.field import BOUND, CORNERS
 
 _MAX_NUMBERS = 1 << 25  # 256 MB
@@ -48,7 +48,7 @@ class Frontier:
         return pieces
 
 
-@compiled
+@leaf
 def _longest_axis(boxes: Array, row: int, scales: Array) -> int:
     """The axis to halve, or −1 if none is wider than rounding."""
     best, longest = -1, 1e-14
@@ -59,7 +59,7 @@ def _longest_axis(boxes: Array, row: int, scales: Array) -> int:
     return best
 
 
-@compiled
+@leaf
 def _copy(source: Array, row: int, target: Array, place: int) -> None:
     for column in range(source.shape[1]):
         target[place, column] = source[row, column]

@@ -9,9 +9,10 @@ import math
 import numpy as np
 
 from lipcli.core.arrays import Array
-from lipcli.core.jit import compiled, reordered
+from lipcli.core.jit import compiled, inlined, leaf, reordered
+from lipcli.core.simd import aligned, fma
 from lipcli.kernels.domain import Box
-from lipcli.slope.eigen import largest_eigenvalue
+from lipcli.slope.eigen import MAX_SMALL_DIM, largest_eigenvalue
 from lipcli.slope.field import BOUND, CORNERS, TAG
 from lipcli.slope.gram import Gram
 from lipcli.slope.layer import Layer
@@ -28,7 +29,7 @@ class Kinks(Gram):
         self.box_cost, self.halvings = 100 + 15 * entries + self.width, 3 if box.dim <= LOW_DIM else 1
         self._table = np.column_stack([layer.normals, layer.offsets, self.rounding, self.squares])
         # Once these are full, boxes go on with an ancestor's record.
-        self._members = np.empty(min(1 << 25, 4096 * self.width) + 2 * self.width, np.int32)
+        self._members = np.empty(min(1 << 25, 4096 * self.width) + 2 * self.width, np.uint32)
         self._records = np.empty((min(1 << 22, 8192 * self.width) // entries + 1, _MATRIX + entries))
         self._members[: self.width] = np.arange(self.width)
         self._records[0, :_MATRIX], self._records[0, _MATRIX:] = (0, self.width), self.packed_base
@@ -53,7 +54,12 @@ class Kinks(Gram):
         return resolve_jointly(self, boxes, lambda pattern: self._norm(pattern) * self.allowance)
 
 
-@compiled
+@inlined
+def _padded(count: int) -> int:
+    return (count + 7) // 8 * 8
+
+
+@leaf
 def _narrow(
     table: Array,
     inherited: Array,
@@ -65,23 +71,35 @@ def _narrow(
     columns: Array,
 ) -> int:
     """Add the neurons that are on throughout the box to `matrix`. Copy the undecided to `kept` and `columns`."""
-    dim, undecided, decided = len(centre), 0, 0
-    for neuron in inherited:
+    dim, undecided, decided = len(centre), np.uintp(0), np.uintp(0)  # Unsigned indices need no check.
+    for i in range(len(inherited)):
+        neuron = inherited[i]
         u, radius = table[neuron, dim], table[neuron, dim + 1]
-        for k in range(dim):
-            u, radius = u + table[neuron, k] * centre[k], radius + abs(table[neuron, k]) * half[k]
+        for k in range(MAX_SMALL_DIM + 1):  # A fixed count unrolls, where a vector loop would be slower.
+            if k == dim:
+                break
+            u, radius = fma(table[neuron, k], centre[k], u), fma(abs(table[neuron, k]), half[k], radius)
         kept[undecided] = on[decided] = neuron
-        undecided += abs(u) < radius
-        decided += u >= radius
+        undecided += np.uintp(abs(u) < radius)
+        decided += np.uintp(u >= radius)
     for entry in range(len(matrix)):
-        total = 0.0
-        for i in range(decided):
-            total += table[on[i], dim + 2 + entry]
-        matrix[entry] += total
-    for i in range(undecided):
-        for column in range(table.shape[1]):
-            columns[column, i] = table[kept[i], column]
-    return undecided
+        matrix[entry] += _sum_chosen(table, on, np.intp(decided), np.uintp(dim + 2 + entry))
+    count = np.intp(undecided)
+    for column in range(table.shape[1]):
+        target = columns[column]
+        for i in range(count):
+            target[i] = table[kept[i], column]
+        for i in range(count, _padded(count)):
+            target[i] = 0.0
+    return count
+
+
+@reordered
+def _sum_chosen(table: Array, rows: Array, count: int, column: int) -> float:
+    total = 0.0
+    for i in range(count):
+        total += table[rows[i], column]
+    return total
 
 
 @reordered
@@ -89,7 +107,7 @@ def _add_those_on(
     columns: Array, count: int, centre: Array, half: Array, decided: Array, matrix: Array, top: Array
 ) -> None:
     """Set `matrix` to `decided` plus the neurons that are on somewhere in the box. A point has `half` empty."""
-    dim = len(centre)
+    dim, count = len(centre), _padded(count)
     for i in range(count):
         top[i] = columns[dim, i] + (columns[dim + 1, i] if len(half) else 0.0)
     for k in range(dim):
@@ -120,7 +138,12 @@ def _bound(
     dim, entries, width = len(probe), records.shape[1] - _MATRIX, len(table)
     centre, half, nothing = np.empty(dim), np.empty(dim), np.empty(0)
     decided, matrix, scratch = np.empty(entries), np.empty(entries), np.empty((directions + 2, directions))
-    on, top, columns = np.empty(width, np.int32), np.empty(width), np.empty((table.shape[1], width))
+    room = _padded(width) + 8
+    on, top, columns = (
+        np.empty(width, np.uint32),
+        aligned(room),
+        aligned(table.shape[1] * room).reshape(-1, room),
+    )
     best, work = 0.0, 0.0
     for first in range(0, len(boxes), family):
         for k in range(dim):

@@ -85,7 +85,7 @@ class Readout(Neurons):
             else:
                 moves = tilt[:, None, :] * (halves[rows, :, None] * self.layer.normals.T)
                 norms, corners = largest_norm(self._jacobians(middle), self._sums(moves))
-                points[rows] = np.clip(centres[rows] + corners * halves[rows], self.box.low, self.box.high)
+                points[rows] = centres[rows] + corners * halves[rows]
             norms += (error + np.abs(tilt) * self.rounding) @ self.masses
             boxes[rows, BOUND] = np.fmin(boxes[rows, BOUND], self._padded(norms, sizes))
         boxes[self.in_core(boxes), BOUND] = 0

@@ -58,7 +58,12 @@ class Search:
     def run(self, size: int) -> Bracket:
         field, low_dim = self.field, self.field.box.dim <= LOW_DIM
         self.budget = self.effort.budget or default_budget(field, size)
-        turn, failures, generator = max(_FIRST_TURN, 100 * min(field.box_cost, field.step_cost)), 0, None
+        first = 3000 * field.box_cost if low_dim and math.isfinite(field.box_cost) else 100 * field.step_cost
+        turn, failures, generator = (
+            min(max(_FIRST_TURN, min(first, 50 * _LONGEST_ROUND)), 0.6 * self.budget),
+            0,
+            None,
+        )
         while self._going():
             can_branch = math.isfinite(field.box_cost) and not self.frontier.full
             if can_branch:
