@@ -56,8 +56,7 @@ def _read_deltas(value: Any) -> tuple[float, ...]:
 
 
 def _read_name(value: Any) -> str:
-    if isinstance(value, str):  # In an ASCII locale a flag's UTF-8 bytes arrive escaped.
-        value = value.encode(errors="surrogateescape").decode()
+    value = values.unescaped(value) if isinstance(value, str) else value
     if not isinstance(value, str) or len(value) > 200 or not value.isprintable():
         raise ValueError(f"expected one line of text, 200 characters at most, got {values.shown(value)}")
     return value
@@ -69,6 +68,10 @@ def read_features(value: Any) -> str:
 
 def read_estimator(value: Any) -> str:
     return values.word(value, ["supremum", "grid"])
+
+
+def _read_budget(value: Any) -> float | None:
+    return None if value is None else values.between(1, 1e15)(value)
 
 
 read_tolerance = values.between(1e-10, 1.0)
@@ -96,9 +99,9 @@ class Study(Setting):
     tolerance: Annotated[float, PlainValidator(read_tolerance)] = Field(
         DEFAULT_TOLERANCE, description="the relative width at which a bracket is closed"
     )
-    budget: Annotated[
-        float | None, PlainValidator(lambda value: value and values.between(1, 1e15)(value))
-    ] = Field(None, description="the most work spent on one bracket; 1e9 is about a second")
+    budget: Annotated[float | None, PlainValidator(_read_budget)] = Field(
+        None, description="the most work spent on one bracket; 1e9 is about a second"
+    )
     features: Annotated[str, PlainValidator(read_features)] = Field(
         "phase", description="phase is √2 cos(wᵀx + b); paired is cos and sin of N/2 frequencies"
     )
@@ -122,8 +125,6 @@ class Study(Setting):
     def _consistent(self) -> Self:
         if not isinstance(self.kernel, NeuronKernel):
             raise InputError(f"{self.kernel.title} has no random features; it works in exact only", "kernel")
-        if self.budget == 0:
-            raise InputError("must be positive", "budget")
         self.kernel.require_drawable()
         self.box.require_bounded_or_all()
         if self.estimator == "grid" and (self.dim > 1 or not self.box.bounded):
@@ -171,8 +172,9 @@ class Study(Setting):
         """Every key that applies, as plain data that reads back to this study."""
         domain = "all" if self.domain == ALL else self.domain[0] if len(self.domain) == 1 else self.domain
         own = {
-            key: value for key, value in self if value is not None and uses(key, self.estimator, self.kernel)
+            key: getattr(self, key) for key in Study.model_fields if uses(key, self.estimator, self.kernel)
         }
+        own = {key: value for key, value in own.items() if value is not None}
         return own | {"kernel": self.kernel.title, "domain": domain} | self.kernel_keys
 
 

@@ -21,9 +21,14 @@ def shown(value: Any) -> str:
     return text if len(text) <= 60 else text[:57] + "..."
 
 
+def unescaped(text: str) -> str:
+    """In an ASCII locale a flag's UTF-8 bytes arrive escaped."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
 def fold(word: str) -> str:
     """One spelling for a word's variants: case, accents, and hyphen, space or underscore."""
-    letters = unicodedata.normalize("NFKD", word.strip()).casefold()
+    letters = unicodedata.normalize("NFKD", unescaped(word).strip()).casefold()
     return re.sub(r"[\s_\-‐–]+", "-", "".join(c for c in letters if not unicodedata.combining(c)))
 
 

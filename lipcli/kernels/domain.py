@@ -94,5 +94,5 @@ class Box:
         step = np.clip(far, self.nearest - radius, self.nearest + radius) - self.nearest
         along, square = self.nearest @ step, step @ step
         missing = radius**2 - self.nearest @ self.nearest
-        share = missing / (along + math.sqrt(along**2 + square * missing)) if missing > 0 else 0.0
+        share = missing / (along + math.sqrt(along**2 + square * missing)) if missing > 0 and square else 0.0
         return self.nearest + min(share, 1.0) * step

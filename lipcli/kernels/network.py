@@ -60,10 +60,20 @@ class _Layer(NeuronKernel):
         return self.variance * expect_pair(np.multiply, self.sigma, self.bias, x, y)
 
     def distance(self, x: Array, y: Array) -> float:
-        if isinstance(self.sigma, Cos):
-            return super().distance(x, y)
         x, y = self.gamma * np.atleast_1d(x), self.gamma * np.atleast_1d(y)
-        return math.sqrt(self.variance * expect_pair(lambda u, v: (u - v) ** 2, self.sigma, self.bias, x, y))
+        if not isinstance(self.sigma, Cos):
+            return math.sqrt(
+                self.variance * expect_pair(lambda u, v: (u - v) ** 2, self.sigma, self.bias, x, y)
+            )
+        # The closed form of k(x, x) + k(y, y) − 2k(x, y), arranged so that nothing cancels at short steps.
+        apart, together, tilt = (x - y) @ (x - y) / 2, (x + y) @ (x + y) / 2, abs((x + y) @ (x - y))
+        exponent = (math.log1p(2 * math.sinh(tilt / 2) ** 2) if tilt < 50 else tilt - math.log(2)) - apart
+        waves = math.copysign(
+            math.exp(min(max(exponent, 0) - together, 0)) * math.expm1(-abs(exponent)), exponent
+        )
+        return math.sqrt(
+            self.variance * max(0, waves * (1 - 2 * self.bias.sine_square()) - math.expm1(-apart))
+        )
 
     def step_scale(self, x: Array) -> float:
         return min(1.0, math.hypot(self.bias.spread, self.gamma * np.linalg.norm(x))) / self.gamma

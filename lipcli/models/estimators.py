@@ -139,8 +139,6 @@ def _summands(kernel: Any, dim: int) -> tuple[list[Summand], float]:
 
 
 def _gaussian_process(model: Any) -> Function:
-    if not hasattr(model, "X_train_"):
-        raise refuse(model, "is not fitted; call fit first")
     summands, constant = _summands(model.kernel_, model.n_features_in_)
     if constant < 0 or any(each.variance < 0 for each in summands):
         raise refuse(model, f"has the indefinite kernel {model.kernel_}, which is not supported")

@@ -10,10 +10,8 @@ from typing import Any
 import numpy as np
 import scipy
 from sklearn.base import is_classifier
-from sklearn.exceptions import NotFittedError
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
 from lipcli.core.arrays import Array
 from lipcli.core.errors import LipcliError
@@ -28,10 +26,8 @@ def _steps(estimator: Any) -> Iterator[Any]:
         return
     if type(estimator) not in READERS.keys() | SCALERS.keys():
         raise refuse(estimator, "is not supported; docs/models.md lists what is")
-    try:
-        check_is_fitted(estimator)
-    except NotFittedError:
-        raise refuse(estimator, "is not fitted; call fit first") from None
+    if not hasattr(estimator, "n_features_in_"):  # check_is_fitted accepts a Gaussian process's prior.
+        raise refuse(estimator, "is not fitted; call fit first")
     yield estimator
 
 

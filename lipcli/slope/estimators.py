@@ -86,7 +86,8 @@ class Supremum:
             # A second pass restarts the random streams, so it waits until the first has ended.
             rough = [line.bracket(self._effort, width) for width in line.at_widths(features, widths)]
             for width, (bracket, unsettled) in zip(widths, rough, strict=True):
-                yield highest_step(features, width, line.sigma, unsettled) if unsettled else bracket
+                exact = highest_step(features, width, line.sigma, unsettled) if unsettled else bracket
+                yield replace(exact, lower=max(exact.lower, bracket.lower))
         else:
             yield from [None] * len(widths)
 

@@ -64,9 +64,9 @@ class Field(ABC):
         """Points from which to climb."""
         return self.box.centre + self.box.half * generator.uniform(-1, 1, (count, self.box.dim))
 
-    def resolve(self, boxes: Array) -> tuple[float, Array]:
-        """Tighten boxes on which halving has stalled, in place. Return the best slope seen and its point."""
-        return 0.0, self.box.centre
+    def resolve(self, boxes: Array, floor: float) -> tuple[float, Array, float]:
+        """Like `bound`, by slower means, for boxes on which halving has stalled."""
+        return 0.0, self.box.centre, 0.0
 
     def best_of(self, points: Array) -> tuple[float, Array]:
         slopes = self.slope(points)

@@ -6,6 +6,7 @@ from lipcli.core.arrays import Array
 from lipcli.core.jit import compiled, leaf
 from lipcli.slope.field import BOUND, CORNERS
 
+_TINY = 1e-7
 _MAX_NUMBERS = 1 << 25  # 256 MB
 
 
@@ -36,16 +37,18 @@ class Frontier:
         self.count, self.top, retired = _admit(self._pool, self.count, boxes, floor, self._scales)
         self.retired = max(self.retired, retired)
 
-    def highest(self, count: int) -> Array:
-        return self.boxes[np.argsort(self.boxes[:, BOUND])[-count:]]
+    def highest(self, count: int, generator: np.random.Generator) -> Array:
+        """Ties are broken at random, or a dive would keep to the very edge of a narrow region."""
+        jitter = 1 + 1e-13 * generator.random(self.count)
+        return self.boxes[np.argsort(self.boxes[:, BOUND] * jitter)[-count:]]
 
-    def split(self, count: int, halvings: int) -> Array:
-        """Take out the `count` highest boxes, and return 2^halvings pieces of each."""
+    def split(self, count: int, halvings: int) -> tuple[Array, bool]:
+        """Take out the `count` highest boxes. Return 2^halvings pieces of each, and whether some are tiny."""
         rest = self.count - count
         cut = float(np.partition(self.boxes[:, BOUND], rest)[rest]) if rest else -np.inf
-        pieces = _split(self._pool, self.count, count, cut, halvings, self._scales)
+        pieces, tiny = _split(self._pool, self.count, count, cut, halvings, self._scales)
         self.count = rest
-        return pieces
+        return pieces, tiny
 
 
 @leaf
@@ -81,9 +84,11 @@ def _admit(pool: Array, count: int, boxes: Array, floor: float, scales: Array) -
 
 
 @compiled
-def _split(pool: Array, size: int, count: int, cut: float, halvings: int, scales: Array) -> Array:
+def _split(
+    pool: Array, size: int, count: int, cut: float, halvings: int, scales: Array
+) -> tuple[Array, bool]:
     pieces = np.empty((count << halvings, pool.shape[1]))
-    ties, taken, kept = count, np.intp(0), np.intp(0)
+    ties, taken, kept, tiny = count, np.intp(0), np.intp(0), False
     for row in range(size):
         ties -= pool[row, BOUND] > cut
     for row in range(size):
@@ -99,8 +104,9 @@ def _split(pool: Array, size: int, count: int, cut: float, halvings: int, scales
         for level in range(halvings):
             low = CORNERS + max(_longest_axis(pieces, first, scales), 0)
             high = low + len(scales)
+            tiny |= (pieces[first, high] - pieces[first, low]) * scales[low - CORNERS] < _TINY
             for piece in range(first, first + (1 << level)):
                 twin = piece + (1 << level)
                 _copy(pieces, piece, pieces, twin)
                 pieces[piece, high] = pieces[twin, low] = (pieces[piece, low] + pieces[piece, high]) / 2
-    return pieces
+    return pieces, tiny

@@ -12,7 +12,7 @@ from lipcli.core.arrays import Array
 from lipcli.core.jit import compiled, inlined, leaf, reordered
 from lipcli.core.simd import aligned, fma
 from lipcli.kernels.domain import Box
-from lipcli.slope.eigen import MAX_SMALL_DIM, largest_eigenvalue
+from lipcli.slope.eigen import MAX_SMALL_DIM, largest_eigenvalue, root_eigenvalues
 from lipcli.slope.field import BOUND, CORNERS, TAG
 from lipcli.slope.gram import Gram
 from lipcli.slope.layer import Layer
@@ -38,8 +38,7 @@ class Kinks(Gram):
         self._probe = np.sqrt(np.arange(box.dim) + np.pi) % 0.1 + 0.01
 
     def bound(self, boxes: Array, family: int, floor: float) -> tuple[float, Array, float]:
-        if self.layer.core:
-            boxes[self.in_core(boxes), BOUND] = 0
+        self.skip_cones(boxes)
         point = np.zeros(self.box.dim)
         slope, work = _bound(
             boxes, family, floor, self._table, self._members, self._records, self._used, self._probe, point,
@@ -50,8 +49,11 @@ class Kinks(Gram):
         self._best = slope
         return *self.best_of(point[None]), work + self.width
 
-    def resolve(self, boxes: Array) -> tuple[float, Array]:
-        return resolve_jointly(self, boxes, lambda pattern: self._norm(pattern) * self.allowance)
+    def resolve(self, boxes: Array, floor: float) -> tuple[float, Array, float]:
+        return resolve_jointly(self, boxes, floor, self._pattern_bounds)
+
+    def _pattern_bounds(self, on: Array) -> Array:
+        return root_eigenvalues(on @ self.squares + self.packed_base, self.directions) * self.allowance
 
 
 @inlined

@@ -30,6 +30,8 @@ class Layer:
     base: Array | None = None
     core: float = 0.0
     """Boxes strictly within this distance of the origin, on every axis, hold no slope of their own."""
+    projective: bool = False
+    """Whether the point (y, t), with t > 0, stands for y/t."""
     absorbed: int = 0
     """How many neurons were summed to make this form."""
     error: float = 0.0
@@ -123,8 +125,8 @@ def hinge_layer(layer: Layer, box: Box) -> Layer:
         None if readout is None else jump[kept].T.copy(),
         off.T @ rows if readout is not None else _weighted_gram(rows, off[:, 0]),
         _core(planes, box),
-        len(rows),
-        0.0 if readout is None else 4 * (len(rows) + 4) * EPS * (1 + abs(left)) * _mass(readout, rows),
+        absorbed=len(rows),
+        error=0.0 if readout is None else 4 * (len(rows) + 4) * EPS * (1 + abs(left)) * _mass(readout, rows),
     )
 
 
@@ -143,16 +145,18 @@ def _core(planes: Array, box: Box) -> float:
     Each region in it then reaches its surface, so the search can skip the point where all kinks meet.
     """
     through_origin = planes[:, -1] == 0
-    if through_origin.sum() < 2 or box.nearest.any() or not box.bounded:
+    if through_origin.sum() < 2 or box.nearest.any():
         return 0.0
     others, walls = planes[~through_origin], np.abs(np.append(box.low, box.high))
     gaps = np.abs(others[:, -1]) / np.abs(others[:, :-1]).sum(1) * (1 - 1e-9)
-    return float(min(gaps.min(initial=np.inf), walls[walls > 0].min()))
+    return float(min(gaps.min(initial=np.inf), walls[walls > 0].min(), 1.0))
 
 
-def homogeneous(layer: Layer) -> tuple[Layer, Box]:
-    """A hinge layer on all of ℝᵈ as one on a box: the point (y, t) with t > 0 stands for y/t."""
+def on_a_box(layer: Layer) -> tuple[Layer, Box]:
+    """A hinge layer on all of ℝᵈ, as one on a box that meets all of its regions."""
     dim = layer.normals.shape[1]
+    if not layer.offsets.any():
+        return layer, Box(-np.ones(dim), np.ones(dim))
     normals = np.column_stack([layer.normals, layer.offsets])
-    box = Box(np.append(np.full(dim, -1.0), 0.0), np.ones(dim + 1))
-    return replace(layer, normals=normals, offsets=np.zeros(len(normals)), core=1.0), box
+    box = Box(np.append(-np.ones(dim), 0.0), np.ones(dim + 1))
+    return replace(layer, normals=normals, offsets=np.zeros(len(normals)), projective=True), box

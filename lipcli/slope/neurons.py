@@ -7,7 +7,7 @@ import numpy as np
 from lipcli.core.arrays import EPS, Array
 from lipcli.kernels.activations import Hinge
 from lipcli.kernels.domain import Box
-from lipcli.slope.field import CORNERS, Field
+from lipcli.slope.field import BOUND, CORNERS, Field
 from lipcli.slope.layer import Layer
 
 
@@ -63,21 +63,27 @@ class Neurons(Field):
         tails = Box(self.domain.low, self.box.low), Box(self.box.high, self.domain.high)
         return max(map(self.spectral_bound, tails))
 
-    def in_core(self, boxes: Array) -> Array:
-        return np.abs(boxes[:, CORNERS:]).max(1) < self.layer.core
+    def skip_cones(self, boxes: Array) -> None:
+        """Drop the boxes whose regions all reach further out."""
+        if self.layer.projective:
+            low, high = np.hsplit(np.abs(boxes[:, CORNERS:]), 2)
+            reach = np.maximum(low, high)
+            boxes[(reach.max(1) < 1) | (reach[:, :-1].max(1) < self.layer.core * low[:, -1]), BOUND] = 0
+        elif self.layer.core:
+            boxes[np.abs(boxes[:, CORNERS:]).max(1) < self.layer.core, BOUND] = 0
 
     def starts(self, generator: np.random.Generator, count: int) -> Array:
         points, layer = super().starts(generator, count), self.layer
         if not self.domain.bounded:
             points *= 10 ** generator.uniform(-4, 0, (count, 1))
         if not self.special and self.importance.any():
-            # A steep neuron is flat except near its own hyperplane, so half of the starts move onto some.
-            for _ in range(4):
-                chosen = generator.choice(self.width, count // 2, p=self.importance)
-                normals, moved = layer.normals[chosen], points[: count // 2]
-                distance = ((normals * moved).sum(1) + layer.offsets[chosen]) / (normals**2).sum(1)
-                moved[:] = np.clip(moved - distance[:, None] * normals, self.box.low, self.box.high)
-        return points
+            # A steep neuron is flat except near its hyperplane, so half of the starts move to where some meet.
+            chosen = generator.choice(self.width, (count // 2, min(self.box.dim, 6)), p=self.importance)
+            normals, moved = layer.normals[chosen], points[: count // 2]
+            moved[:] = (moved + self.box.centre) / 2
+            misses = normals @ moved[:, :, None] + layer.offsets[chosen, None]
+            moved -= (np.linalg.pinv(normals, 1e-10) @ misses)[:, :, 0]
+        return np.clip(points, self.box.low, self.box.high)
 
     @cached_property
     def _climbing(self) -> tuple[Array, Array, Array, Array | None]:

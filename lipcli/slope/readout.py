@@ -88,7 +88,7 @@ class Readout(Neurons):
                 points[rows] = centres[rows] + corners * halves[rows]
             norms += (error + np.abs(tilt) * self.rounding) @ self.masses
             boxes[rows, BOUND] = np.fmin(boxes[rows, BOUND], self._padded(norms, sizes))
-        boxes[self.in_core(boxes), BOUND] = 0
+        self.skip_cones(boxes)
         return *self.most_promising(boxes, points, floor), len(boxes) * self.box_cost
 
     def _heaviest_kinks(self, error: Array) -> Array:
@@ -100,9 +100,9 @@ class Readout(Neurons):
             ..., None, :
         ]
 
-    def resolve(self, boxes: Array) -> tuple[float, Array]:
+    def resolve(self, boxes: Array, floor: float) -> tuple[float, Array, float]:
         if not isinstance(self.layer.sigma, Hinge):
-            return super().resolve(boxes)
+            return super().resolve(boxes, floor)
         return resolve_jointly(
-            self, boxes, lambda on: float(self._padded(spectral_norms(self._jacobians(on)), on))
+            self, boxes, floor, lambda on: self._padded(spectral_norms(self._jacobians(on)), on)
         )

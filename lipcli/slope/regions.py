@@ -1,6 +1,7 @@
 """Where several kinks meet in a point or a line, no box is small enough. Their regions are listed exactly."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import suppress
 from fractions import Fraction
 from itertools import product
 
@@ -14,6 +15,7 @@ Inequality = tuple[Fraction, ...]
 """(b, w₁, …, w_d) stands for b + wᵀx > 0."""
 
 _MAX_KINKS, _MAX_DIM, _MAX_INEQUALITIES, _MAX_GROUPS = 10, 5, 400, 8
+_MAX_PATTERNS, _GROUP_COST = 100, 2e6
 
 
 class _TooLarge(Exception):
@@ -40,43 +42,49 @@ def interior_point(system: set[Inequality]) -> list[Fraction] | None:
     return [*point, (high - low) / 2]
 
 
-def resolve_jointly(field: Neurons, boxes: Array, bound_of: Callable[[Array], float]) -> tuple[float, Array]:
-    """Bound boxes that a few common kinks cross by the steepest region that really exists among them."""
-    best = 0.0, field.box.centre
-    if field.box.dim > _MAX_DIM or len(boxes) * field.width > 2e7:
-        return best
-    centre, radius = field.intervals(*centres_and_halves(boxes))
+def resolve_jointly(
+    field: Neurons, boxes: Array, floor: float, bounds_of: Callable[[Array], Array]
+) -> tuple[float, Array, float]:
+    """Bound boxes that a few common kinks cross by the steepest region that really exists among them.
+
+    `bounds_of` takes rows of 0 and 1 that say which neurons are on.
+    """
+    best, work, live = (0.0, field.box.centre), 0.0, np.flatnonzero(boxes[:, BOUND] > floor)
+    if field.box.dim > _MAX_DIM or not 0 < len(live) * field.width <= 4e6:
+        return *best, work
+    centre, radius = field.intervals(*centres_and_halves(boxes[live]))
     states = (centre > -radius).astype(np.int8) + (centre >= radius)  # Off, undecided, on.
-    pending = np.flatnonzero((states == 1).sum(1) <= _MAX_KINKS)
+    undecided = (states == 1).sum(1)
+    pending, work = np.flatnonzero((undecided > 1) & (undecided <= _MAX_KINKS)), 4.0 * states.size
     for _ in range(_MAX_GROUPS):
         if not len(pending):
             break
-        state = states[pending[boxes[pending, BOUND].argmax()]]
+        state = states[pending[np.lexsort((undecided[pending], boxes[live[pending], BOUND]))[-1]]]
         alike = ((states[pending] == state) | (state == 1)).all(1)
-        group, pending = pending[alike], pending[~alike]
-        try:
-            bound, point = next(_regions(field, boxes[group], state, bound_of))
-        except _TooLarge:
-            continue
-        boxes[group, BOUND] = np.minimum(boxes[group, BOUND], bound)
-        best = max(best, field.best_of(point[None]), key=lambda found: found[0])
-    return best
+        group, pending = live[pending[alike]], pending[~alike]
+        work += _GROUP_COST
+        with suppress(_TooLarge):
+            bound, point = _steepest_region(field, boxes[group], state, bounds_of)
+            boxes[group, BOUND] = np.minimum(boxes[group, BOUND], bound)
+            best = max(best, field.best_of(point[None]), key=lambda found: found[0])
+    return *best, work
 
 
-def _regions(
-    field: Neurons, boxes: Array, state: Array, bound_of: Callable[[Array], float]
-) -> Iterator[tuple[float, Array]]:
-    """The regions in the hull of the boxes, steepest first: a bound and a point of each."""
+def _steepest_region(
+    field: Neurons, boxes: Array, state: Array, bounds_of: Callable[[Array], Array]
+) -> tuple[float, Array]:
+    """Its bound and a point of it, within the hull of the boxes."""
     dim, undecided = field.box.dim, np.flatnonzero(state == 1)
     low, high = boxes[:, CORNERS : CORNERS + dim].min(0), boxes[:, CORNERS + dim :].max(0)
     walls = np.vstack([np.column_stack([-low, np.eye(dim)]), np.column_stack([high, -np.eye(dim)])])
     planes = np.column_stack([field.layer.offsets[undecided], field.layer.normals[undecided]])
+    if field.width << len(undecided) > 4e6:
+        raise _TooLarge
     patterns = np.tile((state == 2).astype(float), (1 << len(undecided), 1))
     patterns[:, undecided] = list(product((0, 1), repeat=len(undecided)))
-    bounds = np.array([bound_of(pattern) for pattern in patterns])
-    for tried, index in enumerate(np.argsort(-bounds)):
-        if tried == 200:
-            raise _TooLarge
+    bounds = bounds_of(patterns)
+    for index in np.argsort(-bounds)[:_MAX_PATTERNS]:
         rows = np.vstack([walls, planes * (2 * patterns[index, undecided, None] - 1)])
         if (point := interior_point({tuple(map(Fraction, row)) for row in rows.tolist()})) is not None:
-            yield float(bounds[index]), np.array(point, float)
+            return float(bounds[index]), np.array(point, float)
+    raise _TooLarge

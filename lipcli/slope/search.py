@@ -2,6 +2,7 @@
 
 import math
 import time
+from functools import cached_property
 
 import numpy as np
 
@@ -59,55 +60,58 @@ class Search:
         field, low_dim = self.field, self.field.box.dim <= LOW_DIM
         self.budget = self.effort.budget or default_budget(field, size)
         first = 3000 * field.box_cost if low_dim and math.isfinite(field.box_cost) else 100 * field.step_cost
-        turn, failures, generator = (
-            min(max(_FIRST_TURN, min(first, 50 * _LONGEST_ROUND)), 0.6 * self.budget),
-            0,
-            None,
-        )
+        turn, failures = min(max(_FIRST_TURN, min(first, 50 * _LONGEST_ROUND)), 0.6 * self.budget), 0
         while self._going():
             can_branch = math.isfinite(field.box_cost) and not self.frontier.full
             if can_branch:
                 self._branch(turn if low_dim or failures else turn / 16)
             if not self._going() or (not can_branch and failures >= 4):
                 break
-            generator = generator or np.random.Generator(np.random.SFC64(0))
-            before = self.floor
             # A turn that gains nothing makes the next smaller, so that the proof gets the time.
             share = min(turn * (0.25 if low_dim else 1.5) * 0.6**failures, self.budget - self.work)
-            if can_branch and (low_dim or share > 1e8):
+            before = self.floor
+            if can_branch and (low_dim or failures):
                 self._dive(share if math.isinf(field.step_cost) else share / 3)
             if math.isfinite(field.step_cost) and self._going():
-                starts = min(
-                    max(4, int(share / field.step_cost / ASCENT_STEPS)), 1 << 22 >> field.box.dim.bit_length()
-                )
-                self._offer(*field.best_of(ascend(field, generator, starts, self.effort.deadline)))
-                self.work += starts * field.step_cost * ASCENT_STEPS + 150 * _ROUND_COST
+                self._ascend(share)
             if self.lower <= before and self._going():
-                self._offer(*field.resolve(self.frontier.boxes))
+                self._resolve(self.frontier.boxes)
             self.frontier.admit(self.frontier.boxes[:0], self.floor)
             failures, turn = failures + (self.lower <= before), min(2 * turn, 20 * _LONGEST_ROUND)
         proof = "branch and bound" if self.upper < self.ceiling else self._ceiling_name
         return Bracket(self.lower, self.upper, tuple(self.at.tolist()), proof)
 
     def _going(self) -> bool:
-        return (
-            self.frontier.count > 0
-            and self.work < self.budget
-            and (not self.work or time.monotonic() < self.effort.deadline)
-        )
+        in_time = not self.work or time.monotonic() < self.effort.deadline
+        return self.frontier.count > 0 and self.work < self.budget and in_time
 
-    def _offer(self, slope: float, point: Array) -> None:
+    def _offer(self, slope: float, point: Array, work: float) -> None:
+        self.work += work
         if slope > self.lower:
             self.lower, self.at = slope, point
+
+    @cached_property
+    def _generator(self) -> np.random.Generator:
+        return np.random.Generator(np.random.SFC64(0))
+
+    def _ascend(self, work: float) -> None:
+        each = self.field.step_cost * ASCENT_STEPS
+        starts = min(max(4, int(work / each)), (1 << 20) // self.field.box.dim)
+        points = ascend(self.field, self._generator, starts, self.effort.deadline)
+        self._offer(*self.field.best_of(points), starts * each + 150 * _ROUND_COST)
+
+    def _resolve(self, boxes: Array) -> None:
+        self._offer(*self.field.resolve(boxes, self.floor))
 
     def _round(self, frontier: Frontier, count: int, box_cost: float) -> float:
         """Split and bound `count` boxes, more finely when they are few and cheap. Return the cost of a box."""
         halvings = min(max(int(math.log2(1 + 2 * _ROUND_COST / count / box_cost)), self.field.halvings), 6)
-        pieces = frontier.split(count, halvings)
+        pieces, tiny = frontier.split(count, halvings)
         slope, point, work = self.field.bound(pieces, 1 << halvings, self.floor)
-        self._offer(slope, point)
+        self._offer(slope, point, work + _ROUND_COST + 20 * frontier.count)
+        if tiny:
+            self._resolve(pieces)
         frontier.admit(pieces, self.floor)
-        self.work += work + _ROUND_COST + 20 * frontier.count
         return work / len(pieces)
 
     def _branch(self, work: float) -> None:
@@ -120,10 +124,12 @@ class Search:
 
     def _dive(self, work: float) -> None:
         """Follow the highest bounds down to the end. It finds peaks too narrow for ascent."""
-        stop, cost, depth = self.work + work, self.field.box_cost, 12 * self.field.box.dim
-        width, beam = max(2, int(work / cost / depth / 2**self.field.halvings)), self.frontier
-        while beam.count and self.work < stop + depth * _ROUND_COST and self._going():
-            boxes, beam = beam.highest(width), Frontier(self.field.scales)
+        cost, beam = self.field.box_cost, self.frontier
+        width = max(
+            2, int(min(work / 16 / self.field.box.dim, _LONGEST_ROUND) / cost / 2**self.field.halvings)
+        )
+        while beam.count and self._going():
+            boxes, beam = beam.highest(width, self._generator), Frontier(self.field.scales)
             beam.admit(boxes, self.floor)
             if beam.count:
                 cost = self._round(beam, beam.count, cost)

@@ -14,7 +14,7 @@ from lipcli.slope.eigen import MAX_SMALL_DIM, rounding_factor, spectral_norms
 from lipcli.slope.field import make_boxes
 from lipcli.slope.gram import Gram
 from lipcli.slope.kinks import Kinks
-from lipcli.slope.layer import Layer, hinge_layer, homogeneous
+from lipcli.slope.layer import Layer, hinge_layer, on_a_box
 from lipcli.slope.line import PAPER_POINTS, Grid
 from lipcli.slope.line_hinge import highest_step
 from lipcli.slope.neurons import Neurons
@@ -89,7 +89,7 @@ def _hinge_supremum(layer: Layer, domain: Box, effort: Effort) -> Bracket:
         upper = (slope + layer.error) * rounding_factor(layer.absorbed, dim)
         inside = domain.centre + 0.0137 * domain.half if domain.bounded else np.full(dim, 0.0137)
         return Bracket(slope, upper, tuple(inside.tolist()), "an affine map")
-    layer, box = (layer, domain) if domain.bounded else homogeneous(layer)
+    layer, box = (layer, domain) if domain.bounded else on_a_box(layer)
     field: Neurons
     if layer.readout is not None:
         field = Readout(layer, box, box)
@@ -97,7 +97,7 @@ def _hinge_supremum(layer: Layer, domain: Box, effort: Effort) -> Bracket:
         field = Kinks(layer, box, box)
     else:
         field = Gram(layer, box, box)  # With this many neurons their linear bounds cancel, and win.
-        if not domain.bounded:
+        if layer.projective:
             field.box_cost = math.inf
     found = _search(field, effort, layer.absorbed)
-    return found if domain.bounded else replace(found, at=tuple(y / found.at[-1] for y in found.at[:-1]))
+    return replace(found, at=tuple(y / found.at[-1] for y in found.at[:-1])) if layer.projective else found
