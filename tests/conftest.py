@@ -26,9 +26,7 @@ def reference(name):
 
 
 def as_flags(keys):
-    return [
-        f"--{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in keys.items()
-    ]
+    return [f"--{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in keys.items()]
 
 
 @dataclass

@@ -21,9 +21,7 @@ def test_the_grid_estimator_gives_back_a_grid_sample(cli):
     cli("draw", "fig1", "--study=relu", "--N=1000", "--realization=7", "--out=map.npz")
     found = cli("certify", "map.npz", "--estimator=grid", "--json").json
     line = next(
-        line
-        for line in Path("results/fig1/samples.csv").read_text().splitlines()
-        if line.startswith("relu,1000,7,")
+        line for line in Path("results/fig1/samples.csv").read_text().splitlines() if line.startswith("relu,1000,7,")
     )
     assert (found["lower"], found["upper"]) == (pytest.approx(float(line.split(",")[3]), rel=1e-9), None)
 

@@ -32,10 +32,7 @@ def studies(config, **overrides):
             ]
         ),
         *(CLEAN.replace("1.5", nu) for nu in ["3/2", '"1.5"', "+1.50  # smooth", "3 / 2"]),
-        CLEAN.replace("matern", "Matérn")
-        .replace("grid", "Grid")
-        .replace("N:", "n:")
-        .replace("kernel", "Kernel"),
+        CLEAN.replace("matern", "Matérn").replace("grid", "Grid").replace("N:", "n:").replace("kernel", "Kernel"),
         "\ufeff# ν\r\n" + CLEAN.replace("\n", "\r\n"),
         "---\n" + CLEAN + "grid-points: 99\n...\n",
         CLEAN.replace("kernel: matern\nnu: 1.5", "studies:\n  - <<: {kernel: matern, nu: 2}\n    nu: 1.5"),
@@ -54,9 +51,7 @@ def test_a_file_as_people_type_it(text, tmp_path):
     assert [study.resolved() for study in studies(tmp_path / "a.yaml")] == [expected.resolved()]
 
 
-BOMB = "a0: &a0 [1,1,1,1,1,1,1,1,1,1]\n" + "".join(
-    f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 10}]\n" for i in range(8)
-)
+BOMB = "a0: &a0 [1,1,1,1,1,1,1,1,1,1]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 10}]\n" for i in range(8))
 
 
 @pytest.mark.parametrize(
@@ -165,15 +160,17 @@ def test_a_shipped_config_reads_back_from_its_resolved_form(name):
 
 
 VALUES = st.recursive(
-    st.sampled_from(["", "0", "-1", "2", "1e400", "nan", "inf", "1/0", "all", "relu", "grid", "paired", "1,2", "normal:0,1"]),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["from", "to", "normal", "nu", "kernel"]), inner),
+    st.sampled_from(
+        ["", "0", "-1", "2", "1e400", "nan", "inf", "1/0", "all", "relu", "grid", "paired", "1,2", "normal:0,1"]
+    ),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["from", "to", "normal", "nu", "kernel"]), inner)
+    ),
     max_leaves=6,
-)  # fmt: skip
-
-
-@pytest.mark.parametrize(
-    "base", [{"kernel": "matern", "nu": 2}, {"kernel": "network", "activation": "leaky-relu"}]
 )
+
+
+@pytest.mark.parametrize("base", [{"kernel": "matern", "nu": 2}, {"kernel": "network", "activation": "leaky-relu"}])
 @given(VALUES)
 def test_any_value_gives_a_study_or_a_clear_error(base, value):
     for key in [

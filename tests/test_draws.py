@@ -31,9 +31,7 @@ def test_spectral_draws(nu):
     assert_law(b, stats.uniform(0, math.tau))
 
 
-@pytest.mark.parametrize(
-    ("bias", "law"), [("normal:1,3", stats.norm(1, 3)), ("uniform:-1,3", stats.uniform(-1, 4))]
-)
+@pytest.mark.parametrize(("bias", "law"), [("normal:1,3", stats.norm(1, 3)), ("uniform:-1,3", stats.uniform(-1, 4))])
 def test_network_draws_are_independent(bias, law):
     w, b = drawn(10**7, kernel="relu", gamma=2, bias=bias)
     assert_law(w, stats.norm(scale=2))
@@ -57,9 +55,7 @@ def test_the_tail_goes_on_past_the_words_own_bits(degrees):
         w,
         w.copy(),
     )
-    beyond = np.exp(
-        -degrees / 2 * np.log1p(w**2 / degrees)
-    )  # The radius's survival function; the angle is 0.
+    beyond = np.exp(-degrees / 2 * np.log1p(w**2 / degrees))  # The radius's survival function; the angle is 0.
     assert beyond == pytest.approx((1 - extra) * 2.0**-24, rel=1e-4, abs=0)
 
 

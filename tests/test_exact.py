@@ -120,9 +120,7 @@ def test_no_slope_from_k_exceeds_the_constant_and_one_comes_close(setting, seed)
 @given(settings(), st.floats(0, 1))
 def test_the_constant_is_above_every_local_one(setting, share):
     kernel, dim, (low, high) = setting
-    local = lipcli.exact(
-        kernel, at=[min(high, low + share * (high - low))] * dim, domain=(low, high)
-    ).lipschitz
+    local = lipcli.exact(kernel, at=[min(high, low + share * (high - low))] * dim, domain=(low, high)).lipschitz
     assert local <= lipcli.exact(kernel, dim=dim, domain=(low, high)).lipschitz * (1 + 1e-8)
 
 
@@ -139,9 +137,7 @@ def test_matern_against_high_precision(nu, r):
 @pytest.mark.parametrize("nu", [0.2, 0.5, 0.8])
 def test_the_holder_constant_is_the_best(nu):
     kernel = lipcli.Matern(nu=nu, lengthscale=0.3, variance=2)
-    assert kernel.distance(0.0, 1e-20) / 1e-20**nu == pytest.approx(
-        lipcli.exact(kernel).holder.constant, rel=1e-5
-    )
+    assert kernel.distance(0.0, 1e-20) / 1e-20**nu == pytest.approx(lipcli.exact(kernel).holder.constant, rel=1e-5)
 
 
 @pytest.mark.parametrize("name", ACTIVATIONS)
@@ -190,9 +186,7 @@ class KnownFlat(Flat):
 
 def test_a_users_classes_work_in_exact_and_sweep():
     answer = lipcli.exact(lipcli.Network(activation=Softsign()), check=True)
-    assert answer.lipschitz**2 == pytest.approx(
-        mpmath.quad(lambda b: 2 * mpmath.npdf(b) / (1 + b) ** 4, [0, 40])
-    )
+    assert answer.lipschitz**2 == pytest.approx(mpmath.quad(lambda b: 2 * mpmath.npdf(b) / (1 + b) ** 4, [0, 40]))
     assert lipcli.exact(KnownFlat(lengthscale=2)).lipschitz == pytest.approx(math.sqrt(3) / 2)
     with pytest.raises(lipcli.UnknownConstant):
         lipcli.exact(Flat())
@@ -219,9 +213,7 @@ def test_a_kernel_given_as_a_function(function, expected):
     assert abs(answer.lipschitz - expected) <= answer.error < 1e-5 * expected
 
 
-@pytest.mark.parametrize(
-    "function", [lambda x, y: math.exp(-abs(x - y).item()), lipcli.Matern(nu=1).__call__]
-)
+@pytest.mark.parametrize("function", [lambda x, y: math.exp(-abs(x - y).item()), lipcli.Matern(nu=1).__call__])
 def test_a_rough_function_is_refused(function):
     with pytest.raises(lipcli.UnknownConstant, match="do not settle"):
         lipcli.exact(function, domain=(-1, 1))
@@ -262,9 +254,9 @@ def test_the_text_gives_the_reason(cli):
 
 
 def test_exact_loads_nothing_heavy():
-    code = "import sys; from lipcli.cli.app import run; run(['exact', '--kernel=matern', '--nu=2']); print(*sys.modules)"
-    loaded = (
-        subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.decode().split()
+    code = (
+        "import sys; from lipcli.cli.app import run; run(['exact', '--kernel=matern', '--nu=2']); print(*sys.modules)"
     )
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.decode().split()
     assert "lipcli.kernels.radial" in loaded
     assert not {"numba", "matplotlib", "scipy.special", "scipy.stats", "sklearn", "yaml"} & set(loaded)

@@ -12,9 +12,7 @@ def folder(tmp_path_factory):
         {"kernel": "matern", "vary": {"nu": [0.5, 1.5, 6]}},
         {"kernel": "relu", "vary": {"dim": [1, 5]}},
     ]
-    lipcli.sweep(
-        {"N": [10, 40], "realizations": 12, "delta": [0.05, 0.9], "budget": 1e5, "studies": studies}, out=path
-    )
+    lipcli.sweep({"N": [10, 40], "realizations": 12, "delta": [0.05, 0.9], "budget": 1e5, "studies": studies}, out=path)
     return path
 
 
@@ -24,10 +22,7 @@ def legend(axes):
 
 def test_each_kind_of_curve_is_labelled(folder):
     infinite, matern, relu = lipcli.plot(folder).axes
-    assert (
-        "infinite" in infinite.get_title()
-        and "quantile of $\\mathrm{Lip}(\\theta_N)$" in infinite.get_ylabel()
-    )
+    assert "infinite" in infinite.get_title() and "quantile of $\\mathrm{Lip}(\\theta_N)$" in infinite.get_ylabel()
     assert all(words in legend(matern) for words in ("at or below 0", "limit law", "slope only", "nu = 1.5"))
     assert "bracket open" in legend(relu)
     assert (matern.get_xscale(), matern.get_yscale()) == ("log", "log")

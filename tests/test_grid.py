@@ -25,11 +25,28 @@ def powers(low, high):
 
 
 KERNELS = st.one_of(
-    st.fixed_dictionaries({"kernel": st.just("matern"), "nu": st.sampled_from([0.2, 0.5, 2, math.inf]), "lengthscale": powers(-8, 6)}),
-    st.fixed_dictionaries({"kernel": st.just("relu"), "gamma": powers(-3, 3), "bias": st.sampled_from(["normal:0,1", "normal:-3,0.1", "uniform:0,1e-3"])}),
-    st.fixed_dictionaries({"kernel": st.just("network"), "activation": st.just("leaky-relu"), "slope": st.floats(-2, 2)}),
-    st.fixed_dictionaries({"kernel": st.just("network"), "activation": st.sampled_from(["cos", "gelu"]), "gamma": powers(-4, 2), "bias": st.sampled_from(["normal:0,1e-3", "normal:0,1"])}),
-)  # fmt: skip
+    st.fixed_dictionaries(
+        {"kernel": st.just("matern"), "nu": st.sampled_from([0.2, 0.5, 2, math.inf]), "lengthscale": powers(-8, 6)}
+    ),
+    st.fixed_dictionaries(
+        {
+            "kernel": st.just("relu"),
+            "gamma": powers(-3, 3),
+            "bias": st.sampled_from(["normal:0,1", "normal:-3,0.1", "uniform:0,1e-3"]),
+        }
+    ),
+    st.fixed_dictionaries(
+        {"kernel": st.just("network"), "activation": st.just("leaky-relu"), "slope": st.floats(-2, 2)}
+    ),
+    st.fixed_dictionaries(
+        {
+            "kernel": st.just("network"),
+            "activation": st.sampled_from(["cos", "gelu"]),
+            "gamma": powers(-4, 2),
+            "bias": st.sampled_from(["normal:0,1e-3", "normal:0,1"]),
+        }
+    ),
+)
 
 
 @pytest.mark.parametrize("width", [1, 7, 3000])
@@ -48,9 +65,7 @@ def test_the_accuracy_contract(width, keys, centre, half, points):
     assert samples.lower.item() == pytest.approx(direct_maximum(features, points), rel=1e-6, abs=0)
 
 
-@pytest.mark.parametrize(
-    "keys", [{"kernel": "gaussian", "lengthscale": 5e-9}, {"kernel": "matern", "nu": 0.1}]
-)
+@pytest.mark.parametrize("keys", [{"kernel": "gaussian", "lengthscale": 5e-9}, {"kernel": "matern", "nu": 0.1}])
 def test_the_largest_phases(keys):
     result = lipcli.sweep(N=[1, 2], realizations=300, estimator="grid", workers=1, **keys).studies[0]
     for row, width in enumerate([1, 2]):

@@ -41,9 +41,7 @@ def test_paired_features():
     ids=str,
 )
 def test_the_prediction_against_simulation(keys):
-    result = lipcli.sweep(
-        **{"N": 10_000, "realizations": 2000, "delta": [0.1, 0.9], "workers": 1} | keys
-    ).studies[0]
+    result = lipcli.sweep(**{"N": 10_000, "realizations": 2000, "delta": [0.1, 0.9], "workers": 1} | keys).studies[0]
     for row in result.quantiles:
         share = np.mean(result.lower[0] - row.lip_exact <= row.t_predicted)
         assert share == pytest.approx(row.delta, abs=4 * math.sqrt(0.09 / row.realizations))

@@ -54,9 +54,7 @@ def test_reference_models(case):
     }
     found = lipcli.certify(eval(case["model"], names).fit(case["X"], case["y"]), seconds=60)
     assert found.rkhs_norm == pytest.approx(case["rkhs_norm"], rel=1e-5)
-    assert found.rkhs_bound == pytest.approx(
-        math.inf if case["rkhs_bound"] is None else case["rkhs_bound"], rel=1e-5
-    )
+    assert found.rkhs_bound == pytest.approx(math.inf if case["rkhs_bound"] is None else case["rkhs_bound"], rel=1e-5)
     assert (found.lower, found.upper) == pytest.approx([case["lipschitz"]] * 2, rel=2e-4)
 
 
@@ -96,9 +94,7 @@ def climbed_slope(model, x, pair, spread):
         ends = x + 100 * step * np.outer([1, -1], direction)
         change = np.subtract(*outputs(model, ends)[pair])
         best = max(best, np.linalg.norm(change) / (200 * step))
-        uphill = (
-            change @ (jacobian(model, ends[0], pair, step) - jacobian(model, ends[1], pair, step)) * spread
-        )
+        uphill = change @ (jacobian(model, ends[0], pair, step) - jacobian(model, ends[1], pair, step)) * spread
         x = x + size * spread * uphill / (np.linalg.norm(uphill) + 1e-300)
     return best
 
@@ -152,9 +148,9 @@ def test_no_ascent_beats_upper_and_no_class_changes_inside_a_radius(name, steps)
     model, spread = fit(make_pipeline(*steps), x, y), x.std(0) + (x.std(0) == 0)
     found = lipcli.certify(model, seconds=0.3, points=None if name == "diabetes" else x[:20])
     for pair, part in enumerate(found.pairs or [found]):
-        assert max(
-            climbed_slope(model, start, pair, spread) for start in (x[0], np.array(part.at))
-        ) <= part.upper * (1 + 1e-6)
+        assert max(climbed_slope(model, start, pair, spread) for start in (x[0], np.array(part.at))) <= part.upper * (
+            1 + 1e-6
+        )
     if found.radii is None:
         return
     assert (found.radii.radius > 0).mean() > 0.8
@@ -174,8 +170,7 @@ def test_brackets_against_a_dense_sample(steps, dim):
     found = lipcli.certify(model, domain=[3, 7], seconds=0.5)
     points = generator.uniform(3, 7, (4000, dim))
     columns = [
-        outputs(model, points + 1e-6 * axis)[0] - outputs(model, points - 1e-6 * axis)[0]
-        for axis in np.eye(dim)
+        outputs(model, points + 1e-6 * axis)[0] - outputs(model, points - 1e-6 * axis)[0] for axis in np.eye(dim)
     ]
     sampled = np.linalg.norm(np.stack(columns, -1) / 2e-6, 2, axis=(1, 2)).max()
     assert 0.999 * sampled <= found.lower <= found.upper < 1.5 * sampled
@@ -306,11 +301,7 @@ def test_radii_from_the_command_line(cli):
     skops.io.dump(SVC(kernel="linear", C=1e6).fit([[-1, 0], [1, 0], [9, 0]], ["=a", "b", "c"]), "model.skops")
     Path("points.csv").write_text("x;y;kind\n-2;0;=a\n\n0,5;1;c\n")
     assert (
-        len(
-            cli("certify", "model.skops", "--points=points.csv", "--label=kind", "--out=out", "--json").json[
-                "pairs"
-            ]
-        )
+        len(cli("certify", "model.skops", "--points=points.csv", "--label=kind", "--out=out", "--json").json["pairs"])
         == 3
     )
     rows = list(csv.reader(Path("out/radii.csv").read_text().splitlines()))

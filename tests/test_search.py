@@ -40,9 +40,7 @@ def maps(draw):
     if draw(st.booleans()):
         weights[-1], biases[-1] = np.array([weights[0], 0 * weights[0]])[width % 2] * -2, biases[0] * -2
     low = generator.uniform(-3, 1, dim)
-    domain = draw(
-        st.sampled_from([[-1, 1], np.column_stack([low, low + generator.uniform(0.01, 3, dim)]), "all"])
-    )
+    domain = draw(st.sampled_from([[-1, 1], np.column_stack([low, low + generator.uniform(0.01, 3, dim)]), "all"]))
     activation = draw(st.sampled_from([*ACTIVATIONS, "relu", "cos"]))
     keys = {"slope": draw(st.sampled_from([0.01, -1, 3]))} if activation == "leaky-relu" else {}
     readout = draw(
@@ -84,9 +82,7 @@ def by_enumeration(features):
     for signs in itertools.product([-1, 1], repeat=len(biases)):
         rows = np.vstack([-np.array(signs)[:, None] * weights, walls])
         limits = np.concatenate([signs * biases, [high] * features.dim, [-low] * features.dim])
-        room = linprog(
-            [0] * features.dim + [-1], np.c_[rows, np.ones(len(rows))], limits, bounds=(None, None)
-        )
+        room = linprog([0] * features.dim + [-1], np.c_[rows, np.ones(len(rows))], limits, bounds=(None, None))
         if room.x[-1] > 1e-9:
             best = max(best, slope(features, room.x[:-1]))
     return best
@@ -103,25 +99,17 @@ def by_enumeration(features):
 def test_tiny_relu_maps_agree_with_enumeration(whole_numbers, seed, dim, zero_biases, readout, domain):
     """Whole numbers give zero rows, repeated rows, kinks on the edge, and many kinks that meet."""
     generator = np.random.default_rng(seed)
-    planes = (
-        generator.integers(-1, 2, (5, dim + 1)) if whole_numbers else generator.standard_normal((5, dim + 1))
-    )
+    planes = generator.integers(-1, 2, (5, dim + 1)) if whole_numbers else generator.standard_normal((5, dim + 1))
     outputs = generator.standard_normal((2, 5)) if readout else None
-    features = FeatureMap(
-        planes[:, 1:], planes[:, 0] * (not zero_biases), "relu", readout=outputs, domain=domain
-    )
+    features = FeatureMap(planes[:, 1:], planes[:, 0] * (not zero_biases), "relu", readout=outputs, domain=domain)
     assert_closed_at(bracket(features), by_enumeration(features))
 
 
 def published(activation, dim, width):
     generator = np.random.default_rng(0)
     weights = generator.standard_normal((width, dim))
-    biases = (
-        generator.uniform(0, math.tau, width) if activation == "cos" else generator.standard_normal(width)
-    )
-    return FeatureMap(
-        weights, biases, activation, math.sqrt((1 + (activation == "cos")) / width), domain=UNIT
-    )
+    biases = generator.uniform(0, math.tau, width) if activation == "cos" else generator.standard_normal(width)
+    return FeatureMap(weights, biases, activation, math.sqrt((1 + (activation == "cos")) / width), domain=UNIT)
 
 
 def test_the_map_that_lipbab_solves():
@@ -221,9 +209,7 @@ def test_draw_then_certify_gives_back_the_sample(keys, tmp_path):
         lipcli.draw(N=width, realization=3, out=tmp_path / "map.npz", **keys)
         found = lipcli.certify(tmp_path / "map.npz", seconds=60)
         assert found.closed
-        assert (found.lower, found.upper) == pytest.approx(
-            (result.lower[row, 3], result.upper[row, 3]), rel=1e-4
-        )
+        assert (found.lower, found.upper) == pytest.approx((result.lower[row, 3], result.upper[row, 3]), rel=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -44,9 +44,7 @@ def table(path):
 
 def start(*arguments, **options):
     command = [sys.executable, "-m", "lipcli", *map(str, arguments)]
-    return subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True, **options
-    )
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True, **options)
 
 
 def stored(folder):
@@ -108,9 +106,7 @@ def test_the_interval_covers_the_quantile(delta, count):
 
 def test_the_rate_and_its_error():
     rates = [
-        lipcli.sweep(
-            kernel="laplace", estimator="grid", N=[100, 300, 1000], realizations=400, seed=seed
-        ).rates[0]
+        lipcli.sweep(kernel="laplace", estimator="grid", N=[100, 300, 1000], realizations=400, seed=seed).rates[0]
         for seed in range(25)
     ]
     slopes = [rate.slope for rate in rates]
@@ -167,9 +163,7 @@ def test_dask_with_a_worker_killed(tmp_path, clean):
         *(dask("worker", "--nthreads=1", "--no-nanny") for _ in range(2)),
     ]
     try:
-        while (
-            not (tmp_path / "scheduler.json").exists() or "}" not in (tmp_path / "scheduler.json").read_text()
-        ):
+        while not (tmp_path / "scheduler.json").exists() or "}" not in (tmp_path / "scheduler.json").read_text():
             assert cluster[0].poll() is None
             time.sleep(0.1)
         address = json.loads((tmp_path / "scheduler.json").read_text())["address"]
@@ -248,9 +242,7 @@ def test_a_folder_of_format_1_opens_whole(tmp_path, computed):
 @pytest.mark.parametrize("name", ["=1+1", "$x_$", "../x", "'a\",b", "_ν"])
 def test_a_name_stays_text(name, cli):
     folder = Path(
-        cli("sweep", "--kernel=relu", "--N=10,20", "--realizations=5", "--name", name, "--json").json[
-            "folder"
-        ]
+        cli("sweep", "--kernel=relu", "--N=10,20", "--realizations=5", "--name", name, "--json").json["folder"]
     )
     assert folder.resolve().parent == Path("results").resolve()
     for file in ("quantiles.csv", "samples.csv", "rates.csv"):

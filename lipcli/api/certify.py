@@ -93,9 +93,7 @@ def certify(
 
     fitted = Model.read(subject)
     table = None if points is None else _table(fitted, points, label)
-    certificate = _certify_model(
-        fitted, Box.of(sides or ALL, fitted.dim).require_bounded_or_all(), effort, units
-    )
+    certificate = _certify_model(fitted, Box.of(sides or ALL, fitted.dim).require_bounded_or_all(), effort, units)
     if table is None:
         return certificate
     uppers = np.array([pair.upper for pair in certificate.pairs or [certificate]])
@@ -132,9 +130,7 @@ def _certificate(found: Bracket, box: Box, effort: Effort, **more: Any) -> Certi
 
 def _certify_model(model: "Model", box: Box, effort: Effort, units: str) -> Certificate:
     classes = [] if model.classes is None else model.classes.tolist()
-    functions = (
-        {(classes[i], classes[j]): each for (i, j), each in model.duels().items()} if len(classes) > 2 else {}
-    )
+    functions = {(classes[i], classes[j]): each for (i, j), each in model.duels().items()} if len(classes) > 2 else {}
     parts = []
     for index, (pair, function) in enumerate(functions.items() or [(None, model.function)]):
         function = function.after(model.scaling) if units == "input" else function
@@ -148,9 +144,7 @@ def _certify_model(model: "Model", box: Box, effort: Effort, units: str) -> Cert
     if not functions:
         return parts[0]
     steepest, loosest = max(parts, key=lambda part: part.lower), max(parts, key=lambda part: part.upper)
-    found = Bracket(
-        steepest.lower, loosest.upper, steepest.at, f"{loosest.method}, the largest of {len(parts)} pairs"
-    )
+    found = Bracket(steepest.lower, loosest.upper, steepest.at, f"{loosest.method}, the largest of {len(parts)} pairs")
     norms = {name: max(getattr(part, name) for part in parts) for name in norms}
     return _certificate(found, box, effort, units=units, pairs=tuple(parts), **norms)
 
@@ -169,18 +163,12 @@ def _table(model: "Model", points: Any, label: Any) -> tuple[Array, Array | None
             if missing := set(names) - set(points.columns):
                 raise InputError(f"lacks the model's column {min(missing)!r}", "points")
             points = points[list(names)]
-        points = real_array(
-            "points", points.toarray() if hasattr(points, "toarray") else points, values.LARGEST
-        )
-        points = (
-            points.reshape(-1, model.dim) if points.ndim == 1 and model.dim in (1, len(points)) else points
-        )
+        points = real_array("points", points.toarray() if hasattr(points, "toarray") else points, values.LARGEST)
+        points = points.reshape(-1, model.dim) if points.ndim == 1 and model.dim in (1, len(points)) else points
     if points.ndim != 2 or points.shape[1] != model.dim or not len(points):
         raise InputError(f"expected rows of {model.dim} numbers, got shape {points.shape}", "points")
     if label is not None and np.shape(label) != (len(points),):
-        raise InputError(
-            f"expected one for each of {len(points)} points, got shape {np.shape(label)}", "label"
-        )
+        raise InputError(f"expected one for each of {len(points)} points, got shape {np.shape(label)}", "label")
     return points, None if label is None else as_classes(np.asarray(label), model.classes)
 
 

@@ -31,9 +31,7 @@ def plot(
         kind = values.word(kind, KINDS)
     if kind != "quantiles" and x != "N":
         raise InputError(f"applies to the kind quantiles only, not to {kind}", "x")
-    rows = _selected(
-        [(Path(folder), row) for folder in folders for row in read_quantiles(Path(folder))], study
-    )
+    rows = _selected([(Path(folder), row) for folder in folders for row in read_quantiles(Path(folder))], study)
     if kind == "quantiles":
         figure = quantile_figure([_labelled(row, folder, folders) for folder, row in rows], x, _inches(size))
     else:
@@ -48,9 +46,7 @@ def targets(out: Path, kind: str, x: str, plain: bool) -> list[Path]:
     """In a folder, only the sweep's own figure takes the name `figure`."""
     if out.suffix and not out.is_dir():
         return [out]
-    stem = (
-        values.fold(kind) if values.fold(kind) != "quantiles" else "figure" if x == "N" else f"figure-by-{x}"
-    )
+    stem = values.fold(kind) if values.fold(kind) != "quantiles" else "figure" if x == "N" else f"figure-by-{x}"
     return [out / f"{stem}{'' if plain else '-selection'}.{ending}" for ending in ("png", "pdf")]
 
 
@@ -67,9 +63,7 @@ def _inches(size: Any) -> Size:
     return inches[0], inches[1]
 
 
-def _selected(
-    rows: list[tuple[Path, Quantile]], study: str | Sequence[str] | None
-) -> list[tuple[Path, Quantile]]:
+def _selected(rows: list[tuple[Path, Quantile]], study: str | Sequence[str] | None) -> list[tuple[Path, Quantile]]:
     if not rows:
         raise InputError("there are no results to plot")
     wanted = [study] if isinstance(study, str) else list(study or ())

@@ -62,9 +62,7 @@ def sweep(
     """
     plan = config if isinstance(config, Plan) else make_plan(config, keys)
     if scheduler and workers is not None:
-        raise InputError(
-            "the cluster decides how many workers there are; remove it or the scheduler", "workers"
-        )
+        raise InputError("the cluster decides how many workers there are; remove it or the scheduler", "workers")
     folder, count = None if out is None else Path(out), worker_count(workers)
     started, began = datetime.now(UTC), time.monotonic()
     with open_store(folder) as store:

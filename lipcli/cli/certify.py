@@ -22,33 +22,19 @@ def _option(metavar: str, text: str) -> Any:
 
 
 def command(
-    file: Annotated[
-        Path, typer.Argument(help="An .npz map, or a fitted scikit-learn model as .skops or a pickle.")
-    ],
+    file: Annotated[Path, typer.Argument(help="An .npz map, or a fitted scikit-learn model as .skops or a pickle.")],
     domain: Annotated[
         str | None, _option("BOX", "low,high or a pair for each axis; else the file's, else all.")
     ] = None,
-    tolerance: Annotated[
-        str | None, _option("T", "The relative width at which the bracket is closed.")
-    ] = None,
+    tolerance: Annotated[str | None, _option("T", "The relative width at which the bracket is closed.")] = None,
     seconds: Annotated[str | None, _option("S", "End with the best bracket after this long.")] = None,
-    estimator: Annotated[
-        str | None, _option("NAME", "supremum, or grid for the paper's lower bound.")
-    ] = None,
-    at_most: Annotated[
-        str | None, _option("L", "Exit with status 3 unless the constant is proved ≤ L.")
-    ] = None,
-    units: Annotated[
-        str | None, _option("NAME", "input, or scaled for those after a pipeline's scalers.")
-    ] = None,
+    estimator: Annotated[str | None, _option("NAME", "supremum, or grid for the paper's lower bound.")] = None,
+    at_most: Annotated[str | None, _option("L", "Exit with status 3 unless the constant is proved ≤ L.")] = None,
+    units: Annotated[str | None, _option("NAME", "input, or scaled for those after a pipeline's scalers.")] = None,
     points: Annotated[Path | None, _option("CSV", "Certify a radius around each of these points.")] = None,
-    label: Annotated[
-        str | None, _option("COLUMN", "The points' column of labels: a name or a position.")
-    ] = None,
+    label: Annotated[str | None, _option("COLUMN", "The points' column of labels: a name or a position.")] = None,
     out: Annotated[Path | None, _option("DIR", "Where radii go; by default results/<file>-radii.")] = None,
-    trust_pickle: Annotated[
-        bool, typer.Option("--trust-pickle", help="Load a pickle, which runs its code.")
-    ] = False,
+    trust_pickle: Annotated[bool, typer.Option("--trust-pickle", help="Load a pickle, which runs its code.")] = False,
     json: flags.Json = False,
 ) -> None:
     """The Lipschitz constant of given weights or of a fitted model: an attained slope and a proved bound.
@@ -81,11 +67,7 @@ def command(
     else:
         _describe(found, out)
     if limit is not None and not found.upper <= limit:
-        why = (
-            "a steeper slope is attained"
-            if found.lower > limit
-            else "try more --seconds or a smaller --tolerance"
-        )
+        why = "a steeper slope is attained" if found.lower > limit else "try more --seconds or a smaller --tolerance"
         note(f"Cannot prove that the constant is at most {limit:.10g}: {why}.")
         raise typer.Exit(3)
 
@@ -105,9 +87,7 @@ def _as_json(found: "Certificate") -> dict[str, Any]:
 
 def _describe(found: "Certificate", out: Path | None) -> None:
     domain = (
-        "all inputs"
-        if found.domain == ALL
-        else written(found.domain[0] if len(found.domain) == 1 else found.domain)
+        "all inputs" if found.domain == ALL else written(found.domain[0] if len(found.domain) == 1 else found.domain)
     )
     print(f"lower  {rounded(found.lower, ROUND_FLOOR)}  attained at x = {vector(found.at)}")
     if math.isinf(found.upper):
@@ -115,9 +95,8 @@ def _describe(found: "Certificate", out: Path | None) -> None:
     else:
         print(f"upper  {rounded(found.upper, ROUND_CEILING)}  proved by {found.method}")
     gap = f", {found.upper / found.lower - 1:.2%} wide" if found.lower and math.isfinite(found.upper) else ""
-    print(
-        f"The bracket is {'closed' if found.closed else 'open' + gap}. Domain: {domain[:200]}. ℓ2 norms, in {found.units} units."
-    )
+    state = "closed" if found.closed else "open" + gap
+    print(f"The bracket is {state}. Domain: {domain[:200]}. ℓ2 norms, in {found.units} units.")
     if found.rkhs_norm is not None and found.rkhs_bound is not None:
         bound = rounded(found.rkhs_bound, ROUND_CEILING)
         print(f"RKHS norm ‖h‖ = {found.rkhs_norm:.10g}. Eq. 2.1 gives Lip(φ_k)·‖h‖ = {bound}.")
@@ -132,7 +111,8 @@ def _describe(found: "Certificate", out: Path | None) -> None:
         ]
         print_table([["classes", "lower", "upper"], *rows])
     if found.radii:
-        share = f"{found.radii.certified_share(0):.1%} {'certified' if found.radii.label is None else 'correct and certified'}"
+        counted = "certified" if found.radii.label is None else "correct and certified"
+        share = f"{found.radii.certified_share(0):.1%} {counted}"
         print(
             f"{len(found.radii.radius)} points: {share}, median radius {np.median(found.radii.radius):.4g}. See {out}"
         )

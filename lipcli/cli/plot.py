@@ -10,9 +10,7 @@ from lipcli.cli.output import print_json
 def command(
     folders: Annotated[list[Path], typer.Argument(help="Results folders of lipcli sweep.")],
     kind: Annotated[str, typer.Option(help="quantiles, paths or distribution.")] = "quantiles",
-    x: Annotated[
-        str, typer.Option("--x", metavar="KEY", help="The horizontal axis, such as dim or nu.")
-    ] = "N",
+    x: Annotated[str, typer.Option("--x", metavar="KEY", help="The horizontal axis, such as dim or nu.")] = "N",
     study: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this study or panel.")] = None,
     size: Annotated[str | None, typer.Option(metavar="W,H", help="In inches.")] = None,
     out: Annotated[

@@ -27,17 +27,11 @@ Vary = Annotated[list[str] | None, typer.Option(metavar="KEY=A,B", help="One stu
 def command(
     keys: dict[str, Any],
     config: Config = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="By default results/<config or study>.")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="By default results/<config or study>.")] = None,
     workers: flags.Workers = None,
     no_plot: Annotated[bool, typer.Option("--no-plot", help="Skip the figure.")] = False,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show the studies and their cost, and stop.")
-    ] = False,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
-    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the studies and their cost, and stop.")] = False,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
     vary: Vary = None,
     json: flags.Json = False,
 ) -> None:
@@ -72,9 +66,8 @@ def _forecast(forecast: "DryRun", folder: Path, json: bool) -> None:
         return print_json(vars(forecast) | {"studies": studies, "folder": str(folder)})
     for each in forecast.studies:
         keys = each.study.resolved()
-        print(
-            f"{keys.pop('name')}: {each.stored} of {each.samples} samples stored, {duration(each.seconds)} of one core to go"
-        )
+        left = f"{duration(each.seconds)} of one core to go"
+        print(f"{keys.pop('name')}: {each.stored} of {each.samples} samples stored, {left}")
         print("  " + ", ".join(f"{key}: {written(value)}" for key, value in keys.items()))
     print(
         f"Expected: {duration(forecast.seconds)} and {forecast.bytes / 1e6:.0f} MB with {forecast.workers} "

@@ -35,19 +35,13 @@ def read_file(path: Path) -> Located:
     if not document:
         raise InputError(f"{path}: the file is empty; it needs at least the keys kernel and N")
     if not isinstance(document, Located):
-        raise InputError(
-            f"{path}, line 1: expected lines of the form 'key: value', with a space after the colon"
-        )
+        raise InputError(f"{path}, line 1: expected lines of the form 'key: value', with a space after the colon")
     return document
 
 
 def read_flag(flag: str, text: str) -> Any:
     """A flag's value, read like the same value in a file. A list of pairs may drop its outer brackets."""
-    if (
-        text.lstrip().startswith("[")
-        and not text.replace(" ", "").startswith("[[")
-        and "],[" in text.replace(" ", "")
-    ):
+    if text.lstrip().startswith("[") and not text.replace(" ", "").startswith("[[") and "],[" in text.replace(" ", ""):
         text = f"[{text}]"
     return _Reader(flag, lines=False).read(text)
 
@@ -85,9 +79,7 @@ class _Reader:
             self.check_commas(node, key)
             return [self.value(item, key, depth + 1) for item in node.value]
         if self.lines and key.casefold() == "n" and values.has_thousands(node.value):
-            problem = (
-                f"{key}: {node.value} is ambiguous; write {node.value.replace(',', '')} or a list with spaces"
-            )
+            problem = f"{key}: {node.value} is ambiguous; write {node.value.replace(',', '')} or a list with spaces"
             raise located(problem, self.place(node.start_mark))
         return node.value
 

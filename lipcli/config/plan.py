@@ -79,9 +79,7 @@ def make_plan(config: Config, overrides: Mapping[str, Any]) -> Plan:
         raise located(f"past the limit of {MAX_STUDIES} studies", str(path or ""))
     curves = _curves(stacks, str(path or ""), estimator_overridden="estimator" in flags)
     if sum(len(curve.study.N) * curve.study.realizations for curve in curves) > MAX_SAMPLES:
-        raise located(
-            f"realizations: times the widths, past the limit of {MAX_SAMPLES:.0e} samples", str(path or "")
-        )
+        raise located(f"realizations: times the widths, past the limit of {MAX_SAMPLES:.0e} samples", str(path or ""))
     return Plan(curves, path.stem if path else curves[0].panel if curves[0].label else curves[0].study.name)
 
 
@@ -158,9 +156,7 @@ def _curves(stacks: list[_Level], source: str, estimator_overridden: bool) -> tu
             unused |= {stack[key]: keys for key in keys.keys() - applicable.keys()}
             found.setdefault(study, (panel, [key for key in applicable if stack[key].varied]))
     for entry, keys in unused.items():
-        if entry in used or (
-            estimator_overridden and entry.key in Study.model_fields and ", line" in entry.place
-        ):
+        if entry in used or (estimator_overridden and entry.key in Study.model_fields and ", line" in entry.place):
             continue
         problem = InputError("no study uses it, given its kernel and estimator; remove it", entry.key)
         try:

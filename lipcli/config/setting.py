@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 from pydantic import Field, PlainValidator, model_validator
 from pydantic.fields import FieldInfo
@@ -24,7 +24,7 @@ class Setting(Keys):
     """Takes the kernel's keys beside its own, and builds the kernel from them."""
 
     kernel: Kernel = Field(description="the kernel's name")
-    dim: Dim = Field(1, description="the input dimension, by default that of a per-axis value")
+    dim: Dim = Field(default=1, description="the input dimension, by default that of a per-axis value")
     domain: Domain = Field(description="low,high for every axis, one pair for each axis, or all")
 
     @classmethod
@@ -56,34 +56,24 @@ class Setting(Keys):
     def box(self) -> Box:
         return Box.of(self.domain, self.dim)
 
-    def changed(self, **keys: Any) -> Self:
-        """A validated copy with these keys replaced."""
-        return type(self)(**{key: getattr(self, key) for key in self.model_fields_set} | keys)
-
 
 def per_axis(key: str, value: Any, dim: int | None) -> Any:
     """Without brackets, 0,5 is two numbers only if dim says so."""
     if not isinstance(value, str) or "," not in value:
         return value
     if value.count(",") + 1 != dim:
-        problem = (
-            f"{values.shown(value)} is ambiguous; write a decimal point, or brackets for one value per axis"
-        )
+        problem = f"{values.shown(value)} is ambiguous; write a decimal point, or brackets for one value per axis"
         raise InputError(problem, key)
     return value.split(",")
 
 
 def kernel_fields() -> dict[str, FieldInfo]:
     """The keys of every named kernel and activation."""
-    return {
-        key: field for kind in kernels().values() for key, field in kind.model_fields.items()
-    } | activation_keys()
+    return {key: field for kind in kernels().values() for key, field in kind.model_fields.items()} | activation_keys()
 
 
 def kernel_class(name: Any) -> type[Kernel]:
-    known = kernels() | {
-        alias: kind for kind in kernels().values() for alias in vars(kind).get("aliases", ())
-    }
+    known = kernels() | {alias: kind for kind in kernels().values() for alias in vars(kind).get("aliases", ())}
     if name is None:
         raise InputError(f"is required; expected one of {', '.join(kernels())}", "kernel")
     with reading("kernel"):

@@ -84,28 +84,28 @@ class Study(Setting):
         description="the widths: 10,100,1e3 or {from: 10, to: 1e6, per_decade: 3}"
     )
     realizations: Annotated[int, PlainValidator(values.whole(1, MAX_REALIZATIONS))] = Field(
-        3000, description="how many maps to draw at each width"
+        default=3000, description="how many maps to draw at each width"
     )
     delta: Annotated[tuple[float, ...], PlainValidator(_read_deltas)] = Field(
-        (0.9,), description="the quantile's level, or several"
+        default=(0.9,), description="the quantile's level, or several"
     )
-    seed: Annotated[int, PlainValidator(values.whole(0, 2**128))] = Field(0, description="the random seed")
+    seed: Annotated[int, PlainValidator(values.whole(0, 2**128))] = Field(default=0, description="the random seed")
     estimator: Annotated[str, PlainValidator(read_estimator)] = Field(
-        "supremum", description="supremum brackets the true constant; grid is the paper's maximum"
+        default="supremum", description="supremum brackets the true constant; grid is the paper's maximum"
     )
     grid_points: Annotated[int, PlainValidator(values.whole(1, MAX_GRID_POINTS))] = Field(
-        99, description="the interior points of the grid estimator"
+        default=99, description="the interior points of the grid estimator"
     )
     tolerance: Annotated[float, PlainValidator(read_tolerance)] = Field(
-        DEFAULT_TOLERANCE, description="the relative width at which a bracket is closed"
+        default=DEFAULT_TOLERANCE, description="the relative width at which a bracket is closed"
     )
     budget: Annotated[float | None, PlainValidator(_read_budget)] = Field(
-        None, description="the most work spent on one bracket; 1e9 is about a second"
+        default=None, description="the most work spent on one bracket; 1e9 is about a second"
     )
     features: Annotated[str, PlainValidator(read_features)] = Field(
-        "phase", description="phase is √2 cos(wᵀx + b); paired is cos and sin of N/2 frequencies"
+        default="phase", description="phase is √2 cos(wᵀx + b); paired is cos and sin of N/2 frequencies"
     )
-    name: Annotated[str, PlainValidator(_read_name)] = Field("", description="the study's label")
+    name: Annotated[str, PlainValidator(_read_name)] = Field(default="", description="the study's label")
 
     @classmethod
     def default_domain(cls, kernel: Kernel) -> Any:
@@ -171,9 +171,7 @@ class Study(Setting):
     def resolved(self) -> dict[str, Any]:
         """Every key that applies, as plain data that reads back to this study."""
         domain = "all" if self.domain == ALL else self.domain[0] if len(self.domain) == 1 else self.domain
-        own = {
-            key: getattr(self, key) for key in Study.model_fields if uses(key, self.estimator, self.kernel)
-        }
+        own = {key: getattr(self, key) for key in Study.model_fields if uses(key, self.estimator, self.kernel)}
         own = {key: value for key, value in own.items() if value is not None}
         return own | {"kernel": self.kernel.title, "domain": domain} | self.kernel_keys
 

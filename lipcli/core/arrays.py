@@ -3,10 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 EPS = 2.0**-52
+
+# In compiled code these casts give plain machine integers, which NumPy's annotations do not know.
+intp: Any = np.intp
+uintp: Any = np.uintp
 
 
 def batches(count: int, row_size: int, elements: int = 1 << 16) -> Iterator[slice]:

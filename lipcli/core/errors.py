@@ -31,6 +31,4 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 
 
 def missing_extra(extra: str, purpose: str) -> LipcliError:
-    return LipcliError(
-        f"{purpose} needs the extra lipcli[{extra}]: run pip install '.[{extra}]' in a clone of lipcli"
-    )
+    return LipcliError(f"{purpose} needs the extra lipcli[{extra}]: run pip install '.[{extra}]' in a clone of lipcli")

@@ -60,9 +60,7 @@ class _Announcer(event.Listener):
     announced = False
 
     def on_start(self, compilation: Any) -> None:
-        if not self.announced and str(compilation.data["dispatcher"].py_func.__module__).startswith(
-            "lipcli."
-        ):
+        if not self.announced and str(compilation.data["dispatcher"].py_func.__module__).startswith("lipcli."):
             self.announced = True
             logging.getLogger("lipcli").info("Compiling the numerical loops on first use (a few seconds).")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -28,6 +28,10 @@ class Keys(BaseModel):
                 "extra_forbidden": f"unknown key; {suggestion(key or '', type(self).model_fields)}",
             }
             raise InputError(problems.get(first["type"], str(cause or first["msg"])), key) from None
+
+    def changed(self, **keys: Any) -> Self:
+        """A validated copy with these keys replaced."""
+        return type(self)(**{key: getattr(self, key) for key in self.model_fields_set} | keys)
 
 
 class Named(Keys):
@@ -62,11 +66,7 @@ def catalogue(family: type[Family]) -> dict[str, type[Family]]:
     """The named classes that descend from `family`."""
     found = {family.name: family} if vars(family).get("name") else {}
     for child in family.__subclasses__():
-        found = (
-            catalogue(child) | found
-            if not child.__module__.startswith("lipcli.")
-            else found | catalogue(child)
-        )
+        found = catalogue(child) | found if not child.__module__.startswith("lipcli.") else found | catalogue(child)
     return found
 
 

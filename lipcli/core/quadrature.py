@@ -54,6 +54,4 @@ def integrate(integrand: Callable[[Array, Array], Array], edges: Array, toleranc
         rows, low, high = rows[unsettled], low[unsettled], high[unsettled]
         middle = (low + high) / 2
         rows, low, high = np.tile(rows, 2), np.concatenate([low, middle]), np.concatenate([middle, high])
-    raise UnknownConstant(
-        "the integral over the activation's derivative does not settle; try a smaller domain"
-    )
+    raise UnknownConstant("the integral over the activation's derivative does not settle; try a smaller domain")

@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from lipcli.core.arrays import Array
+from lipcli.core.arrays import Array, intp
 from lipcli.core.jit import compiled, inlined
 
 SINE_ERROR = 1e-13
@@ -22,9 +22,7 @@ def half_turn_series(first_power: int, terms: int) -> tuple[float, ...]:
     Taylor's series is cut by Chebyshev's economisation, in exact arithmetic so that every machine agrees.
     """
     pi = Fraction(math.pi)
-    series = [
-        (-1) ** k * pi ** (2 * k + first_power) / math.factorial(2 * k + first_power) for k in range(12)
-    ]
+    series = [(-1) ** k * pi ** (2 * k + first_power) / math.factorial(2 * k + first_power) for k in range(12)]
     while len(series) > terms:
         n, top = len(series) - 1, series.pop()
         for k in range(n):  # Subtract the multiple of T₂ₙ(2x) that cancels the top term.
@@ -127,5 +125,5 @@ def coarse_double_angle(x: float) -> tuple[float, float]:
 def aligned(count: int) -> Array:
     """Doubles that start a cache line, so that no vector store straddles two."""
     memory = np.empty(count + 8)
-    start = -np.intp(memory.ctypes.data) // 8 % 8
+    start = -intp(memory.ctypes.data) // 8 % 8
     return memory[start : start + count]

@@ -71,10 +71,7 @@ class Activation(Named):
         """(middle, tilt, error) with |σ′(centre + t) − middle − tilt·t| ≤ error for |t| ≤ radius."""
         least, greatest = self.derivative_range(centre - radius, centre + radius)
         middle, error = (least + greatest) / 2, (greatest - least) / 2
-        if (
-            math.isinf(self.third_derivative_bound)
-            or type(self).second_derivative is Activation.second_derivative
-        ):
+        if math.isinf(self.third_derivative_bound) or type(self).second_derivative is Activation.second_derivative:
             return middle, np.zeros_like(middle), error
         remainder = self.third_derivative_bound / 2 * np.minimum(radius, _FAR) ** 2
         tangent = remainder < error

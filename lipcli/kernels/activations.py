@@ -48,7 +48,7 @@ class Rectifier(Hinge):
 
 class LeakyRelu(Hinge):
     name: ClassVar[str] = "leaky-relu"
-    slope: Number = Field(0.01, description="leaky-relu's slope for negative inputs")
+    slope: Number = Field(default=0.01, description="leaky-relu's slope for negative inputs")
 
     @property
     def left_slope(self) -> float:

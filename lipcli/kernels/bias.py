@@ -61,9 +61,7 @@ class NormalBias(BiasLaw):
         deviation = np.hypot(s, self.spread)
         score = offset / deviation
         density = normal_density(score) / deviation
-        return (
-            density * ((self.spread / deviation) ** 2 + (s / deviation * score) ** 2) if radial else density
-        )
+        return density * ((self.spread / deviation) ** 2 + (s / deviation * score) ** 2) if radial else density
 
     def sine_square(self) -> float:
         blur = -math.expm1(-2 * self.spread**2)

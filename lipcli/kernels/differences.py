@@ -88,7 +88,8 @@ class Custom(Kernel):
     def _local_square(self, x: Array, domain: Box) -> tuple[float, Array, float]:
         """λmax(∂x∂y k(x, x)), its direction and its error, by Richardson's table on one-sided steps."""
         steps = np.where(x < domain.centre, domain.half, -domain.half) * (math.sqrt(5) - 1) / 4
-        centre, row, best, best_error, size = self(x, x), [], np.zeros((len(x), len(x))), math.inf, 0.0
+        row: list[Array] = []
+        centre, best, best_error, size = self(x, x), np.zeros((len(x), len(x))), math.inf, 0.0
         for _ in range(40):
             ends = x + np.diag(steps)
             sides = np.array([self(x, end) for end in ends])

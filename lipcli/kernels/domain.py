@@ -29,9 +29,7 @@ def read_sides(value: Any) -> Sides:
 def _read_side(pair: Any) -> tuple[float, float]:
     ends = values.listed(pair)
     if len(ends) != 2:
-        raise ValueError(
-            f"expected all, [low, high] or one such pair for each axis, got {values.shown(pair)}"
-        )
+        raise ValueError(f"expected all, [low, high] or one such pair for each axis, got {values.shown(pair)}")
     low, high = (end if math.isinf(end) else values.number(end) for end in map(values.extended_number, ends))
     if not high - low >= 1 / values.LARGEST:
         raise ValueError(f"low must be below high, got [{low:g}, {high:g}]")

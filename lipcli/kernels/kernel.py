@@ -68,7 +68,7 @@ class Kernel(Named):
 
     aliases: ClassVar[tuple[str, ...]] = ()
     default_domain: ClassVar[Sides] = ALL
-    variance: Positive = Field(1.0, description="multiplies the kernel")
+    variance: Positive = Field(default=1.0, description="multiplies the kernel")
 
     @property
     def axes(self) -> int | None:

@@ -24,8 +24,8 @@ from lipcli.kernels.preactivation import expect_pair, highest, mean_square_slope
 class _Layer(NeuronKernel):
     """k(x, y) = variance · E σ(wᵀx + b) σ(wᵀy + b), with w ~ N(0, γ²I)."""
 
-    gamma: Positive = Field(1.0, description="the standard deviation of a network's weights")
-    bias: Bias = Field(NormalBias(centre=0.0, spread=1.0), description="normal:mean,std or uniform:low,high")
+    gamma: Positive = Field(default=1.0, description="the standard deviation of a network's weights")
+    bias: Bias = Field(default=NormalBias(centre=0.0, spread=1.0), description="normal:mean,std or uniform:low,high")
 
     @property
     @abstractmethod
@@ -62,18 +62,12 @@ class _Layer(NeuronKernel):
     def distance(self, x: Array, y: Array) -> float:
         x, y = self.gamma * np.atleast_1d(x), self.gamma * np.atleast_1d(y)
         if not isinstance(self.sigma, Cos):
-            return math.sqrt(
-                self.variance * expect_pair(lambda u, v: (u - v) ** 2, self.sigma, self.bias, x, y)
-            )
+            return math.sqrt(self.variance * expect_pair(lambda u, v: (u - v) ** 2, self.sigma, self.bias, x, y))
         # The closed form of k(x, x) + k(y, y) − 2k(x, y), arranged so that nothing cancels at short steps.
         apart, together, tilt = (x - y) @ (x - y) / 2, (x + y) @ (x + y) / 2, abs((x + y) @ (x - y))
         exponent = (math.log1p(2 * math.sinh(tilt / 2) ** 2) if tilt < 50 else tilt - math.log(2)) - apart
-        waves = math.copysign(
-            math.exp(min(max(exponent, 0) - together, 0)) * math.expm1(-abs(exponent)), exponent
-        )
-        return math.sqrt(
-            self.variance * max(0, waves * (1 - 2 * self.bias.sine_square()) - math.expm1(-apart))
-        )
+        waves = math.copysign(math.exp(min(max(exponent, 0) - together, 0)) * math.expm1(-abs(exponent)), exponent)
+        return math.sqrt(self.variance * max(0, waves * (1 - 2 * self.bias.sine_square()) - math.expm1(-apart)))
 
     def step_scale(self, x: Array) -> float:
         return min(1.0, math.hypot(self.bias.spread, self.gamma * np.linalg.norm(x))) / self.gamma
@@ -103,9 +97,7 @@ class _Layer(NeuronKernel):
         at = domain.nearest if sideways else domain.point_at_radius(s / self.gamma)
         unit = self.amplitude * self.gamma
         classical = {
-            "Proposition 2.4 and Corollary 3.1, Lip(σ)·γ·√d": unit
-            * self.sigma.lipschitz
-            * math.sqrt(domain.dim),
+            "Proposition 2.4 and Corollary 3.1, Lip(σ)·γ·√d": unit * self.sigma.lipschitz * math.sqrt(domain.dim),
             "Lip(σ)·γ": unit * self.sigma.lipschitz,
         }
         return Exact(

@@ -37,7 +37,7 @@ def highest(function: Callable[[Array], Array], low: float, high: float, floor: 
     Among values that tie to the integrals' accuracy, the smallest s wins.
     """
     start = min(max(low, floor), high)
-    scan = np.geomspace(start, high, 2 + int(6 * np.log10(high / start))) if start > 0 else []
+    scan = np.geomspace(start, high, 2 + int(6 * np.log10(high / start))) if start > 0 else np.empty(0)
     s = np.unique(np.append(scan, [low, high]))
     heights = function(s)
     padded = np.pad(heights, 1, constant_values=-1)
@@ -49,7 +49,8 @@ def highest(function: Callable[[Array], Array], low: float, high: float, floor: 
             finer = np.linspace(left, right, 11)
             values = function(finer)
             s, heights = np.append(s, finer), np.append(heights, values)
-            left, right = finer[max(values.argmax() - 1, 0)], finer[min(values.argmax() + 1, 10)]
+            best = int(values.argmax())
+            left, right = finer[max(best - 1, 0)], finer[min(best + 1, 10)]
             if np.ptp(values) <= 1e-10 * values.max():
                 break
     return float(heights.max()), float(s[heights >= heights.max() * (1 - 1e-11)].min())

@@ -127,7 +127,7 @@ class _Matern(Radial):
         if index <= 0:
             return result
         # Where K overflows, z is small against the index and the power series is short.
-        series, term = np.ones(z.shape), 1.0
+        series, term = np.ones(z.shape), np.ones(z.shape)
         for k in range(1, min(40, int(index) - 1) if np.isinf(scaled).any() else 0):
             term = term * np.where(np.isinf(scaled), z * z / (4 * k * (k - index)), 0.0)
             series += term
@@ -184,7 +184,7 @@ class RationalQuadratic(Radial):
     """κ(r) = (1 + r²/(2α))^(−α)"""
 
     name: ClassVar[str] = "rational-quadratic"
-    alpha: values.Positive = Field(1.0, description="rational-quadratic's shape")
+    alpha: values.Positive = Field(default=1.0, description="rational-quadratic's shape")
 
     def second_moment(self) -> float:
         return 1.0

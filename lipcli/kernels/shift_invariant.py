@@ -21,9 +21,7 @@ _COS = Cos()
 
 
 def _read_lengthscale(value: Any) -> float | tuple[float, ...]:
-    return (
-        tuple(map(values.positive, values.listed(value))) if values.is_list(value) else values.positive(value)
-    )
+    return tuple(map(values.positive, values.listed(value))) if values.is_list(value) else values.positive(value)
 
 
 def _read_metric(value: Any) -> Matrix | None:
@@ -91,9 +89,7 @@ class Spectral(NeuronKernel):
         covariance, at = self.covariance(domain.dim), tuple(domain.nearest.tolist())
         if covariance is None:
             reason = f"Theorems 2.6 and 4.1: E‖w‖² is infinite{self.why_infinite()}"
-            return Exact(
-                math.inf, reason, tuple(self.steepest_axis(domain.dim).tolist()), at, holder=self.holder()
-            )
+            return Exact(math.inf, reason, tuple(self.steepest_axis(domain.dim).tolist()), at, holder=self.holder())
         largest, direction = top_eigenpair(covariance)
         trace = covariance.sum() if covariance.ndim == 1 else covariance.trace()
         return Exact(
@@ -120,7 +116,7 @@ class Spectral(NeuronKernel):
         return np.broadcast_to(self.variance * _full(covariance), (*points.shape, points.shape[1]))
 
     def __mul__(self, factor: float) -> Self:
-        return type(self)(**dict(self) | {"variance": self.variance * factor})
+        return self.changed(variance=self.variance * factor)
 
     __rmul__ = __mul__
 
@@ -150,10 +146,10 @@ class ShiftInvariant(Spectral):
     """
 
     lengthscale: Annotated[float | tuple[float, ...], PlainValidator(_read_lengthscale)] = Field(
-        1.0, description="a number, or one for each axis"
+        default=1.0, description="a number, or one for each axis"
     )
     metric: Annotated[Matrix | None, PlainValidator(_read_metric)] = Field(
-        None, description="the matrix M in r² = ΔᵀMΔ, in place of lengthscale"
+        default=None, description="the matrix M in r² = ΔᵀMΔ, in place of lengthscale"
     )
 
     @abstractmethod
@@ -182,7 +178,7 @@ class ShiftInvariant(Spectral):
     def canonical(self) -> list[Any]:
         name, keys = super().canonical()
         if isinstance(self.lengthscale, tuple) and len(set(self.lengthscale)) == 1:
-            return type(self)(**dict(self) | {"lengthscale": self.lengthscale[0]}).canonical()
+            return self.changed(lengthscale=self.lengthscale[0]).canonical()
         return [name, keys]
 
     def metric_matrix(self, dim: int) -> Array:
@@ -257,7 +253,7 @@ class Sum(Spectral):
         chosen = np.searchsorted(self.shares.cumsum()[:-1], streams["terms"].random(n))
         weights = np.empty((n, dim))
         for index, term in enumerate(self.terms):
-            if count := np.count_nonzero(chosen == index):
+            if count := int(np.count_nonzero(chosen == index)):
                 weights[chosen == index] = term.draw_weights(streams.part(index), count, dim)
         return weights
 

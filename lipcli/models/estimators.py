@@ -42,9 +42,7 @@ def refuse(estimator: Any, why: str) -> InputError:
 def dense(array: Any) -> Array:
     if scipy.sparse.issparse(array):
         if math.prod(array.shape) > MAX_DENSE:
-            raise InputError(
-                f"a sparse array of shape {array.shape} is past the limit of {MAX_DENSE:.0e} entries"
-            )
+            raise InputError(f"a sparse array of shape {array.shape} is past the limit of {MAX_DENSE:.0e} entries")
         array = array.toarray()
     return real_array("the model's coefficients", array)
 
@@ -79,11 +77,7 @@ def _machine(model: Any, gamma: Any, centres: Any, readout: Array, intercept: An
     if model.kernel == "linear":
         return Linear(readout=readout @ centres, intercept=intercept, kernel_factor=ones)
     gamma = 1 / len(ones) if gamma is None else float(gamma)
-    summand = (
-        Summand(Gaussian(), ones * math.sqrt(2 * gamma))
-        if model.kernel == "rbf"
-        else Summand(None, ones * gamma)
-    )
+    summand = Summand(Gaussian(), ones * math.sqrt(2 * gamma)) if model.kernel == "rbf" else Summand(None, ones * gamma)
     return Expansion(
         centres=centres, summands=(summand,) if gamma else (), constant=float(not gamma), readout=readout,
         intercept=intercept,
@@ -123,18 +117,14 @@ def _summands(kernel: Any, dim: int) -> tuple[list[Summand], float]:
         if first and second:
             raise refuse(kernel, f"of two varying kernels ({kernel}) is not supported")
         factor = b if first else a
-        return [
-            Summand(each.kernel, each.rates, each.variance * factor) for each in first + second if factor
-        ], a * b
+        return [Summand(each.kernel, each.rates, each.variance * factor) for each in first + second if factor], a * b
     shapes: dict[type, Callable[[], Radial]] = {
         kernels.RBF: Gaussian,
         kernels.Matern: lambda: Matern(nu=kernel.nu),
         kernels.RationalQuadratic: lambda: RationalQuadratic(alpha=kernel.alpha),
     }
     if kind not in shapes:
-        raise refuse(
-            kernel, "is not a supported kernel; RBF, Matern, RationalQuadratic, constant and white are"
-        )
+        raise refuse(kernel, "is not a supported kernel; RBF, Matern, RationalQuadratic, constant and white are")
     return [Summand(shapes[kind](), np.ones(dim) / np.abs(dense(kernel.length_scale).ravel()))], 0.0
 
 
@@ -153,9 +143,7 @@ def _gaussian_process(model: Any) -> Function:
 
 def _sampler(model: Any) -> Function:
     weights, scale = dense(model.random_weights_.T), math.sqrt(2 / model.n_components)
-    return HiddenLayer(
-        weights=weights, biases=dense(model.random_offset_), sigma=make_activation("cos"), scale=scale
-    )
+    return HiddenLayer(weights=weights, biases=dense(model.random_offset_), sigma=make_activation("cos"), scale=scale)
 
 
 def _perceptron(model: Any) -> Function:
@@ -178,9 +166,7 @@ def _linear(model: Any) -> Function:
 
 
 READERS: dict[type, Callable[[Any], Function]] = {
-    kernel_ridge.KernelRidge: lambda model: _machine(
-        model, model.gamma, model.X_fit_, _columns(model.dual_coef_)
-    ),
+    kernel_ridge.KernelRidge: lambda model: _machine(model, model.gamma, model.X_fit_, _columns(model.dual_coef_)),
     **dict.fromkeys([*DUELLING, svm.SVR, svm.NuSVR], _svm),
     gaussian_process.GaussianProcessRegressor: _gaussian_process,
     kernel_approximation.RBFSampler: _sampler,

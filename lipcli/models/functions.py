@@ -76,9 +76,7 @@ class Function(ABC):
         for rows in batches(len(x), 1 if self.readout is None else self.readout.shape[1], 1 << 20):
             features = self.features(x[rows])
             outputs.append(features if self.readout is None else features @ self.readout.T)
-            sizes.append(
-                np.abs(features) if self.readout is None else np.abs(features) @ np.abs(self.readout).T
-            )
+            sizes.append(np.abs(features) if self.readout is None else np.abs(features) @ np.abs(self.readout).T)
         return np.vstack(outputs) + self.intercept, np.vstack(sizes) + np.abs(self.intercept)
 
     def typical_inputs(self) -> Array | None:
@@ -123,14 +121,10 @@ class HiddenLayer(Function):
         return self.scale * self.sigma.value(x @ self.weights.T + self.biases)
 
     def after(self, scaling: Scaling) -> Self:
-        return replace(
-            self, weights=self.weights * scaling.factor, biases=self.biases + self.weights @ scaling.shift
-        )
+        return replace(self, weights=self.weights * scaling.factor, biases=self.biases + self.weights @ scaling.shift)
 
     def bracket(self, domain: Box, effort: Effort) -> Bracket:
-        return supremum(self.weights, self.biases, self.sigma, domain, effort, self.readout).scaled(
-            self.scale
-        )
+        return supremum(self.weights, self.biases, self.sigma, domain, effort, self.readout).scaled(self.scale)
 
 
 @dataclass(frozen=True)
@@ -163,11 +157,7 @@ class Expansion(Function):
     @cached_property
     def _terms(self) -> list[Term]:
         used = self.readout.any(0)
-        return (
-            [each.term(self.centres[used], self.readout.T[used]) for each in self.summands]
-            if used.any()
-            else []
-        )
+        return [each.term(self.centres[used], self.readout.T[used]) for each in self.summands] if used.any() else []
 
     def features(self, x: Array) -> Array:
         total = np.full((len(x), len(self.centres)), self.constant)
@@ -189,9 +179,9 @@ class Expansion(Function):
     def bracket(self, domain: Box, effort: Effort) -> Bracket:
         if not self._terms:
             return Bracket(0.0, 0.0, tuple(domain.nearest.tolist()), "a constant function")
-        return Search(
-            ExpansionField(self._terms, domain), effort, ceiling="Eq. 2.1 or the terms' own slopes"
-        ).run(len(self.centres))
+        return Search(ExpansionField(self._terms, domain), effort, ceiling="Eq. 2.1 or the terms' own slopes").run(
+            len(self.centres)
+        )
 
     def rkhs(self) -> Rkhs:
         total = self.readout.sum(1)

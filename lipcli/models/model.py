@@ -103,9 +103,7 @@ class Model:
         probes = np.random.default_rng(0).standard_normal((32, self.dim)) if probes is None else probes
         x, last = self.scaling.undo(probes), self.steps[-1]
         ours, sizes = self.function.evaluate(self.scaling(x))
-        slack = (1e-3 if self.precision > 1e-10 else 1e-6) * np.abs(
-            ours
-        ).max() + 1e3 * self.precision * sizes.max()
+        slack = (1e-3 if self.precision > 1e-10 else 1e-6) * np.abs(ours).max() + 1e3 * self.precision * sizes.max()
         if type(last) is MLPClassifier:
             logits = ours if ours.shape[1] > 1 else np.hstack([0 * ours, ours])
             ours, theirs = scipy.special.softmax(logits, 1), self.call("predict_proba", x)
@@ -130,9 +128,7 @@ def _followed(function: Function, step: Any) -> Function:
         return function.then(np.diag(scaling.factor), scaling.shift)
     following = READERS[type(step)](step)
     if not isinstance(following, Linear):
-        raise refuse(
-            step, "after a feature map is not supported; only scalers and a linear model may follow one"
-        )
+        raise refuse(step, "after a feature map is not supported; only scalers and a linear model may follow one")
     return function.then(following.readout, dense(following.intercept))
 
 

@@ -16,9 +16,7 @@ _MAX_BYTES = 200e6
 Row = tuple[int, list[str]]
 
 
-def read_points(
-    path: Path, dim: int, label: str | None, names: Sequence[str] | None
-) -> tuple[Array, Array | None]:
+def read_points(path: Path, dim: int, label: str | None, names: Sequence[str] | None) -> tuple[Array, Array | None]:
     """The points, and the labels' text. `names` are the model's own columns, if it has any."""
     try:
         if path.stat().st_size > _MAX_BYTES:
@@ -38,19 +36,13 @@ def read_points(
         raise InputError(f"{path}: holds no points")
     count = len(header or rows[0][1])
     if dim > 2 and not header and rows[0][1][:dim] == [str(axis) for axis in range(dim)]:
-        raise InputError(
-            f"{path}, line {rows[0][0]}: could be a header or a point; name the columns, or write 0.0"
-        )
+        raise InputError(f"{path}, line {rows[0][0]}: could be a header or a point; name the columns, or write 0.0")
     for line, cells in rows:
         if len(cells) != count:
-            raise InputError(
-                f"{path}, line {line}: has {len(cells)} values where the table has {count} columns"
-            )
+            raise InputError(f"{path}, line {line}: has {len(cells)} values where the table has {count} columns")
     column = None if label is None else _label_column(label, header, count)
     columns = _feature_columns(path, header, count, column, dim, names)
-    commas = delimiter != "," and _has_decimal_commas(
-        path, [(line, [c[i] for i in columns]) for line, c in rows]
-    )
+    commas = delimiter != "," and _has_decimal_commas(path, [(line, [c[i] for i in columns]) for line, c in rows])
     points = np.array([_numbers(path, line, [cells[i] for i in columns], commas) for line, cells in rows])
     return points, None if column is None else np.array([cells[column] for _, cells in rows])
 
@@ -59,13 +51,9 @@ def _split(text: str, columns: int) -> tuple[str, list[Row]]:
     """The first separator that gives the last row enough columns."""
     lines = [line for line in text.splitlines() if line.strip(" \t,;|") and not line.startswith("#")]
     last = lines[-1].strip() if lines else ""
-    enough = (
-        each for each in ";\t|, " if each in last and len(next(csv.reader([last], delimiter=each))) >= columns
-    )
+    enough = (each for each in ";\t|, " if each in last and len(next(csv.reader([last], delimiter=each))) >= columns)
     delimiter = next(enough, next((each for each in ";\t|," if each in last), ","))
-    delimiter = (
-        ";" if columns == 1 and re.fullmatch(r"-?\d+,\d+", last) and "," not in lines[0] else delimiter
-    )
+    delimiter = ";" if columns == 1 and re.fullmatch(r"-?\d+,\d+", last) and "," not in lines[0] else delimiter
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     rows = [(line, cells) for line, cells in rows if any(cells) and not cells[0].startswith(("#", "sep="))]
@@ -89,11 +77,7 @@ def _label_column(label: str, header: list[str] | None, count: int) -> int:
         return folded.index(values.fold(label))
     if re.fullmatch(r"-?\d+", label) and -count <= int(label) < count:
         return int(label) % count
-    hint = (
-        suggestion(label, header)
-        if header
-        else "without a header, give its position from 0, or -1 for the last"
-    )
+    hint = suggestion(label, header) if header else "without a header, give its position from 0, or -1 for the last"
     raise InputError(f"no single column is called {label!r}; {hint}", "label")
 
 
@@ -117,9 +101,7 @@ def _has_decimal_commas(path: Path, rows: list[Row]) -> bool:
     points = any("." in cell for _, cells in rows for cell in cells)
     if commas and (points or all(values.has_thousands(cell.lstrip("-")) for _, cell in commas)):
         line, cell = commas[0]
-        raise InputError(
-            f"{path}, line {line}: {cell} is ambiguous; write numbers with a decimal point and no comma"
-        )
+        raise InputError(f"{path}, line {line}: {cell} is ambiguous; write numbers with a decimal point and no comma")
     return bool(commas)
 
 

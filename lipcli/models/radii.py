@@ -42,9 +42,7 @@ def as_classes(labels: Array, classes: Array) -> Array:
     known = {spelling(each): each for each in classes.tolist()} | {each: each for each in classes.tolist()}
     found = [known.get(label, known.get(spelling(label))) for label in labels.tolist()]
     if None in found:
-        raise InputError(
-            f"{labels.tolist()[found.index(None)]!r} is none of the classes {classes.tolist()}", "label"
-        )
+        raise InputError(f"{labels.tolist()[found.index(None)]!r} is none of the classes {classes.tolist()}", "label")
     return np.array(found, classes.dtype)
 
 

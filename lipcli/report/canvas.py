@@ -50,9 +50,7 @@ def panels(titles: Sequence[str], size: Size) -> tuple[Figure, list[Axes]]:
         each.grid(color="0.92")
         each.set_axisbelow(True)
     if len(titles) > len(shown):
-        figure.suptitle(
-            f"The first {len(shown)} of {len(titles)} panels; choose others with lipcli plot --study"
-        )
+        figure.suptitle(f"The first {len(shown)} of {len(titles)} panels; choose others with lipcli plot --study")
     return figure, axes
 
 

@@ -64,9 +64,7 @@ def _panel(axes: Axes, curves: dict[str, list[Quantile]], x: str) -> None:
     ][:MAX_LEGEND]
     guide = COLOURS[0] if len(curves) == 1 else "0.35"
     handles.append(Patch(color=guide, alpha=0.2, linewidth=0, label="95% interval"))
-    handles += [
-        Line2D([], [], color=guide, label=name, **style) for name, style in _STYLES.items() if name in used
-    ]
+    handles += [Line2D([], [], color=guide, label=name, **style) for name, style in _STYLES.items() if name in used]
     positions = sorted({_position(row, x) for row in rows})
     axes.set(
         yscale="log",
@@ -79,9 +77,7 @@ def _panel(axes: Axes, curves: dict[str, list[Quantile]], x: str) -> None:
     level = f"{rows[0].delta:g}-quantile" if len({row.delta for row in rows}) == 1 else "quantile"
     if rows[0].t_hat is None:
         axes.set_ylabel(f"{level} of ${LIP_THETA}$")
-        axes.set_title(
-            f"{axes.get_title()}: ${LIP_PHI}$ is {'unknown' if rows[0].lip_exact is None else 'infinite'}"
-        )
+        axes.set_title(f"{axes.get_title()}: ${LIP_PHI}$ is {'unknown' if rows[0].lip_exact is None else 'infinite'}")
     else:
         axes.set_ylabel(rf"$\hat t_N$: {level} of ${LIP_THETA} - {LIP_PHI}$")
     crowded = len(handles) > 5
@@ -92,9 +88,7 @@ def _panel(axes: Axes, curves: dict[str, list[Quantile]], x: str) -> None:
     axes.legend(handles=handles, fontsize=7 if crowded else 8.5, frameon=False, **place)
 
 
-def _curve(
-    axes: Axes, rows: list[Quantile], x: str, label: str, index: int, bottom: float, used: set[str]
-) -> Line2D:
+def _curve(axes: Axes, rows: list[Quantile], x: str, label: str, index: int, bottom: float, used: set[str]) -> Line2D:
     colour, positions = COLOURS[index % len(COLOURS)], np.array([_position(row, x) for row in rows])
 
     def column(name: str) -> Array:
@@ -108,9 +102,7 @@ def _curve(
     heights, low, high = (column(name) - baseline for name in ("lip_quantile", "lip_ci_low", "lip_ci_high"))
     low, high = np.where(heights > 0, low, -high), np.where(heights > 0, high, -low)
     top = np.where(np.isfinite(high), high, 3 * np.abs(heights))
-    axes.fill_between(
-        positions, np.maximum(low, bottom / 1e3), np.maximum(top, bottom), color=colour, alpha=0.2, lw=0
-    )
+    axes.fill_between(positions, np.maximum(low, bottom / 1e3), np.maximum(top, bottom), color=colour, alpha=0.2, lw=0)
     fitted = fit_range(positions, heights) if x == "N" else None
     if fitted:
         slope = f"slope {log_slope(positions[fitted], heights[fitted]):.3f}".replace("-", "−")
@@ -127,12 +119,8 @@ def _curve(
     elif fitted and rows[0].theory_slope is not None:
         places = positions[fitted]
         extra("theory: slope only", places, 0.7 * heights[-1] * (places / places[-1]) ** rows[0].theory_slope)
-        line.set_label(
-            f"{line.get_label()} (theory {rows[0].theory_slope + 0:.2f})".replace("theory -", "theory −")
-        )
+        line.set_label(f"{line.get_label()} (theory {rows[0].theory_slope + 0:.2f})".replace("theory -", "theory −"))
     upper = column("lip_upper") - baseline
-    if (
-        np.isfinite(upper) & (column("open_brackets") > 0) & (upper - heights > 0.01 * np.abs(heights))
-    ).any():
+    if (np.isfinite(upper) & (column("open_brackets") > 0) & (upper - heights > 0.01 * np.abs(heights))).any():
         extra("proved upper end (bracket open)", positions, upper)
     return line

@@ -35,9 +35,7 @@ def paths_figure(chosen: Chosen, size: Size) -> Figure:
     with styled():
         figure, axes = panels([row.study for _, row in chosen], size)
         for each, (_, row), by_width in zip(axes, chosen, samples, strict=False):
-            lines = each.plot(
-                list(by_width), list(by_width.values()), color=COLOURS[0], alpha=0.5, linewidth=0.8
-            )
+            lines = each.plot(list(by_width), list(by_width.values()), color=COLOURS[0], alpha=0.5, linewidth=0.8)
             lines[0].set_label(f"{len(lines)} realizations")
             if row.t_hat is not None and row.lip_exact is not None:
                 each.axhline(row.lip_exact, color=COLOURS[1], linestyle="--", label=f"${LIP_PHI}$")

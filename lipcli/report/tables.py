@@ -32,9 +32,7 @@ def _cell(value: Any) -> str:
     return written(value)
 
 
-def _write(
-    path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]], derived: Sequence[Path] = ()
-) -> None:
+def _write(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]], derived: Sequence[Path] = ()) -> None:
     with replacing(path) as partial:
         with partial.open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file, lineterminator="\n")
@@ -69,9 +67,7 @@ def write_tables(sweep: Sweep, folder: Path, derived: Sequence[Path]) -> None:
 
 def write_radii(radii: Radii, path: Path) -> None:
     labels = itertools.repeat(None) if radii.label is None else radii.label.tolist()
-    rows = zip(
-        itertools.count(), radii.predicted.tolist(), labels, radii.margin.tolist(), radii.radius.tolist()
-    )
+    rows = zip(itertools.count(), radii.predicted.tolist(), labels, radii.margin.tolist(), radii.radius.tolist())
     _write(path, ["row", "predicted", "label", "margin", "radius"], rows)
 
 
@@ -116,18 +112,12 @@ def read_quantiles(folder: Path) -> list[Quantile]:
         kind = Quantile.__annotations__[name]
         if kind is str:
             return text.removeprefix("'")
-        return (
-            None
-            if not text and kind not in (int, float)
-            else (int if kind in (int, int | None) else float)(text)
-        )
+        return None if not text and kind not in (int, float) else (int if kind in (int, int | None) else float)(text)
 
     rows = list(_read(path, names))
     try:
         return [
-            Quantile(
-                keys={k: v for k, v in row.items() if k not in names}, **{n: parsed(n, row[n]) for n in names}
-            )
+            Quantile(keys={k: v for k, v in row.items() if k not in names}, **{n: parsed(n, row[n]) for n in names})
             for row in rows
         ]
     except ValueError as error:

@@ -81,9 +81,7 @@ def _by_laguerre(matrix: Array, dim: int, a: Array) -> float:
         a[last, last - 1] = norm
     root = -np.inf
     for i in range(dim):
-        root = max(
-            root, a[i, i] + (abs(a[i, i - 1]) if i else 0.0) + (abs(a[i + 1, i]) if i + 1 < dim else 0.0)
-        )
+        root = max(root, a[i, i] + (abs(a[i, i - 1]) if i else 0.0) + (abs(a[i + 1, i]) if i + 1 < dim else 0.0))
     root += 1e-15
     for _ in range(100):
         # With q the pivots of (root·I − T): first = Σ q′/q and second = Σ (q′/q)² − q″/q.

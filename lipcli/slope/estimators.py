@@ -46,9 +46,7 @@ class GridMaximum:
         best = 1 + values[1:-1].argmax()
         if not total.trusts(values[best]):
             return None
-        return Bracket(
-            math.sqrt(values[best]), math.inf, (total.grid.points[best],), "the maximum over a grid"
-        )
+        return Bracket(math.sqrt(values[best]), math.inf, (total.grid.points[best],), "the maximum over a grid")
 
 
 class Supremum:
@@ -59,12 +57,7 @@ class Supremum:
         self._line: CosineSupremum | HingeSupremum | None = None
         if domain.dim == 1 and domain.bounded and isinstance(sigma, Hinge):
             self._line = HingeSupremum(domain, sigma)
-        elif (
-            domain.dim == 1
-            and domain.bounded
-            and isinstance(sigma, Cos)
-            and effort.tolerance >= STREAMED_TOLERANCE
-        ):
+        elif domain.dim == 1 and domain.bounded and isinstance(sigma, Cos) and effort.tolerance >= STREAMED_TOLERANCE:
             periods = np.median(np.abs(pilot)) * domain.half[0]
             doublings = min(6, max(0, math.ceil(math.log2(1e-9 + periods / 4))))
             self._line = CosineSupremum(Grid(domain, (PAPER_POINTS + 1) << doublings))

@@ -25,9 +25,7 @@ class ExpansionField(Field):
         self.allowance = rounding_factor(outputs, min(dim, outputs))
         self.step_cost = 200 + len(terms) * count * (20 + dim * (outputs + 1) / 2)
         self.box_cost = (
-            2000 + len(terms) * count * (25 + dim**2 * (1 + outputs / 8))
-            if dim <= _MAX_BOXED_DIM
-            else math.inf
+            2000 + len(terms) * count * (25 + dim**2 * (1 + outputs / 8)) if dim <= _MAX_BOXED_DIM else math.inf
         )
         self.box = domain if domain.bounded else self._window()
 
@@ -71,9 +69,7 @@ class ExpansionField(Field):
         """Mostly beside the centres, since a short length scale leaves the rest of the box flat."""
         points, sizes = super().starts(generator, count), self.terms[0].sizes
         near = count - count // 4
-        first, second = (
-            self.centres[generator.choice(len(sizes), near, p=sizes / sizes.sum())] for _ in range(2)
-        )
+        first, second = (self.centres[generator.choice(len(sizes), near, p=sizes / sizes.sum())] for _ in range(2))
         jitter = generator.standard_normal(first.shape) / self.scales / math.sqrt(self.box.dim)
         share = generator.random((near, 1)) * (np.arange(near)[:, None] % 3 == 2)
         points[:near] = first + share * (second - first) + jitter * 10 ** generator.uniform(-1, 0, (near, 1))

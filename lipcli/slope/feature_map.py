@@ -63,15 +63,11 @@ class FeatureMap:
             raise InputError(f"expected N × d numbers, got shape {weights.shape}", "weights")
         count = len(weights)
         if biases.shape not in ((count,), (count, 1), (1, count)):
-            raise InputError(
-                f"expected {count}, one for each row of weights, got shape {biases.shape}", "biases"
-            )
+            raise InputError(f"expected {count}, one for each row of weights, got shape {biases.shape}", "biases")
         if readout is not None:
             readout = np.atleast_2d(real_array("readout", readout, 1e100))
             if readout.ndim != 2 or readout.shape[1] != count or not readout.size:
-                raise InputError(
-                    f"expected {count} or outputs × {count}, got shape {readout.shape}", "readout"
-                )
+                raise InputError(f"expected {count} or outputs × {count}, got shape {readout.shape}", "readout")
         with reading("activation"):
             sigma = make_activation(activation, **activation_keys)
         with reading("scale"):
@@ -98,15 +94,11 @@ class FeatureMap:
 
     def jacobian(self, x: Any) -> Array:
         slopes = self.scale * self.activation.derivative(self.weights @ np.atleast_1d(x) + self.biases)
-        return (
-            slopes[:, None] * self.weights if self.readout is None else (self.readout * slopes) @ self.weights
-        )
+        return slopes[:, None] * self.weights if self.readout is None else (self.readout * slopes) @ self.weights
 
     def save(self, path: str | os.PathLike[str]) -> None:
         if activations().get(self.activation.title) is not type(self.activation):
-            raise InputError(
-                f"a file holds it by name, so {self.activation.title} must set `name`", "activation"
-            )
+            raise InputError(f"a file holds it by name, so {self.activation.title} must set `name`", "activation")
         arrays = {"weights": self.weights, "biases": self.biases, "scale": self.scale, "format": FORMAT}
         arrays |= {"activation": self.activation.title, **dict(self.activation)}
         arrays["domain"] = "all" if self.domain == ALL else np.squeeze(self.domain)
@@ -142,9 +134,7 @@ def _read_arrays(path: Path) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, array in arrays.items():
         array = array.astype(str) if array.dtype.kind == "S" else array
-        found[key] = (
-            array.item() if math.prod(array.shape) == 1 and key not in ("weights", "biases") else array
-        )
+        found[key] = array.item() if math.prod(array.shape) == 1 and key not in ("weights", "biases") else array
     if (version := found.pop("format", FORMAT)) != FORMAT:
         raise InputError(f"is {version}, from a newer lipcli; upgrade to read it", "format")
     return found

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lipcli.core.arrays import Array
+from lipcli.core.arrays import Array, intp
 from lipcli.core.jit import compiled, leaf
 from lipcli.slope.field import BOUND, CORNERS
 
@@ -70,7 +70,7 @@ def _copy(source: Array, row: int, target: Array, place: int) -> None:
 
 @compiled
 def _admit(pool: Array, count: int, boxes: Array, floor: float, scales: Array) -> tuple[int, float, float]:
-    kept, top, retired = np.intp(0), 0.0, 0.0
+    kept, top, retired = intp(0), 0.0, 0.0
     for index in range(count + len(boxes)):
         source, row = (pool, index) if index < count else (boxes, index - count)
         bound = source[row, BOUND]
@@ -84,11 +84,9 @@ def _admit(pool: Array, count: int, boxes: Array, floor: float, scales: Array) -
 
 
 @compiled
-def _split(
-    pool: Array, size: int, count: int, cut: float, halvings: int, scales: Array
-) -> tuple[Array, bool]:
+def _split(pool: Array, size: int, count: int, cut: float, halvings: int, scales: Array) -> tuple[Array, bool]:
     pieces = np.empty((count << halvings, pool.shape[1]))
-    ties, taken, kept, tiny = count, np.intp(0), np.intp(0), False
+    ties, taken, kept, tiny = count, intp(0), intp(0), False
     for row in range(size):
         ties -= pool[row, BOUND] > cut
     for row in range(size):

@@ -31,9 +31,7 @@ class Gram(Neurons):
         self._degrees = 3 if self._cosine and dim <= LOW_DIM else 2
         products = sum(math.comb(dim + 1 + extra, 2 + extra) for extra in range(self._degrees))
         self._tabulated = dim <= 3 or (dim <= MAX_SMALL_DIM and self.width * products <= _MAX_PRODUCTS)
-        self.box_cost = (
-            40 * dim**2 + 6 * dim**3 + self.width * ((0.7 if self.special else 25) + products / 28)
-        )
+        self.box_cost = 40 * dim**2 + 6 * dim**3 + self.width * ((0.7 if self.special else 25) + products / 28)
         if not self._tabulated or (not self.special and math.isinf(layer.sigma.lipschitz)):
             self.box_cost = math.inf
 
@@ -123,7 +121,5 @@ class Gram(Neurons):
         corners = np.empty_like(centres)
         for rows in batches(len(boxes), len(self._products), 1 << 15):
             sums = self._moments(centres[rows], halves[rows])
-            corners[rows] = vertex_bounds(
-                boxes[rows], sums, self.packed_base, places, halves[rows], self.allowance
-            )
+            corners[rows] = vertex_bounds(boxes[rows], sums, self.packed_base, places, halves[rows], self.allowance)
         return *self.most_promising(boxes, centres + corners * halves, floor), len(boxes) * self.box_cost

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from lipcli.core.arrays import Array
+from lipcli.core.arrays import Array, intp, uintp
 from lipcli.core.jit import compiled, inlined, leaf, reordered
 from lipcli.core.simd import aligned, fma
 from lipcli.kernels.domain import Box
@@ -73,7 +73,7 @@ def _narrow(
     columns: Array,
 ) -> int:
     """Add the neurons that are on throughout the box to `matrix`. Copy the undecided to `kept` and `columns`."""
-    dim, undecided, decided = len(centre), np.uintp(0), np.uintp(0)  # Unsigned indices need no check.
+    dim, undecided, decided = len(centre), uintp(0), uintp(0)  # Unsigned indices need no check.
     for i in range(len(inherited)):
         neuron = inherited[i]
         u, radius = table[neuron, dim], table[neuron, dim + 1]
@@ -82,11 +82,11 @@ def _narrow(
                 break
             u, radius = fma(table[neuron, k], centre[k], u), fma(abs(table[neuron, k]), half[k], radius)
         kept[undecided] = on[decided] = neuron
-        undecided += np.uintp(abs(u) < radius)
-        decided += np.uintp(u >= radius)
+        undecided += uintp(abs(u) < radius)
+        decided += uintp(u >= radius)
     for entry in range(len(matrix)):
-        matrix[entry] += _sum_chosen(table, on, np.intp(decided), np.uintp(dim + 2 + entry))
-    count = np.intp(undecided)
+        matrix[entry] += _sum_chosen(table, on, intp(decided), uintp(dim + 2 + entry))
+    count = intp(undecided)
     for column in range(table.shape[1]):
         target = columns[column]
         for i in range(count):

@@ -109,9 +109,7 @@ def hinge_layer(layer: Layer, box: Box) -> Layer:
         own = jump[kinks]
         off[kinks] += own * (factors < 0)[:, None]
         jump[kinks] = 0
-        np.add.at(
-            jump, kinks[leaders], own * (np.abs(factors) * (factors if readout is None else 1))[:, None]
-        )
+        np.add.at(jump, kinks[leaders], own * (np.abs(factors) * (factors if readout is None else 1))[:, None])
     if readout is None:
         off += np.minimum(jump, 0)
         planes *= np.where(jump < 0, -1.0, 1.0)

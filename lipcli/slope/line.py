@@ -74,9 +74,7 @@ class DirectSum(RunningSum):
 
     def add(self, w: Array, b: Array) -> None:
         for rows in batches(len(w), len(self._total), 1 << 14):
-            terms = (
-                w[rows, None] * self.sigma.derivative(w[rows, None] * self.grid.points + b[rows, None])
-            ) ** 2
+            terms = (w[rows, None] * self.sigma.derivative(w[rows, None] * self.grid.points + b[rows, None])) ** 2
             terms[0] += self._total
             self._total = terms.sum(0)  # Across rows NumPy adds in order, whatever the block.
 

@@ -60,9 +60,7 @@ class HingeSupremum(HingeSum):
         if size <= _TIES_UP_TO:
             lower = max(lower, self._coarse.values().max())
         allowance = rounding_factor(size + grid.cells, 1)
-        found = Bracket(
-            math.sqrt(lower), math.sqrt(upper) * allowance, (grid.points[best],), "the steps in each cell"
-        )
+        found = Bracket(math.sqrt(lower), math.sqrt(upper) * allowance, (grid.points[best],), "the steps in each cell")
         if effort.closes(found.lower, found.upper):
             return found, None
         return found, Box(
@@ -96,9 +94,7 @@ def highest_step(features: Features, size: int, sigma: Hinge, box: Box) -> Brack
     middles = (edges[:-1] + edges[1:]) / 2
     best = np.where((edges[:-1] < middles) & (middles < edges[1:]), levels, 0).argmax()
     upper = math.sqrt(levels.max()) * rounding_factor(size, 1)
-    return Bracket(
-        math.sqrt(levels[best]), upper, (float(middles[best]),), "the closed form for sorted kinks"
-    )
+    return Bracket(math.sqrt(levels[best]), upper, (float(middles[best]),), "the closed form for sorted kinks")
 
 
 @compiled

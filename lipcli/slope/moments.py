@@ -41,9 +41,7 @@ def _cosine(half_turns: float, radius: float, rounding: float, parabola: bool) -
     """Taylor's expansion of sin², with |t|³ ≤ radius·t². A line needs only the convex part of the bend."""
     cosine, sine = half_turn(half_turns)
     bend = min(fma(radius, 2 / 3, fma(-2 * sine, sine, 1.0)), 1.0)
-    height = fma(sine, sine, SINE_ERROR + 4 * rounding) + (
-        0.0 if parabola else radius * radius * max(bend, 0.0)
-    )
+    height = fma(sine, sine, SINE_ERROR + 4 * rounding) + (0.0 if parabola else radius * radius * max(bend, 0.0))
     useful = radius < 1 and (parabola or height < 1)
     return (height, 2 * sine * cosine, bend) if useful else (1.0, 0.0, 0.0)
 

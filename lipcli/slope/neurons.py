@@ -14,6 +14,9 @@ from lipcli.slope.layer import Layer
 class Neurons(Field):
     """`domain` may be unbounded, and `box` is then the part of it that is searched."""
 
+    gains: Array | None = None
+    """A factor of any sign on each neuron's term of the Gram matrix, for the ascent alone."""
+
     def __init__(self, layer: Layer, box: Box, domain: Box) -> None:
         self.layer, self.box, self.domain = layer, box, domain
         self.width, self.directions = layer.rows.shape
@@ -112,11 +115,12 @@ class Neurons(Field):
         moved = slopes * along
         if readout is None:
             back = along if isinstance(sigma, Hinge) else moved
+            back = back if self.gains is None else back * self.gains
             constant = 0 * directions if base is None else directions @ base
             heights = np.einsum("ij,ij->i", moved, back) + np.einsum("ij,ij->i", constant, directions)
         else:
             outputs = moved @ readout.T + (0 if base is None else directions @ base.T)
-            back, constant = outputs.astype(rows.dtype) @ readout, 0 if base is None else outputs @ base
+            back, constant = outputs.astype(rows.dtype) @ readout, 0 * directions if base is None else outputs @ base
             heights = np.einsum("ij,ij->i", outputs, outputs)
         bends *= back * along
         return heights, bends @ normals, (back * slopes) @ rows + constant

@@ -21,8 +21,6 @@ def largest_norm(middle: Array, terms: Array) -> tuple[Array, Array]:
     if count > LOW_DIM + 1:
         return spectral_norms(middle) + spectral_norms(terms).sum(1), np.zeros((boxes, count))
     signs = _signs(count)
-    moves = (signs @ terms.reshape(boxes, count, middle[0].size)).reshape(
-        boxes, len(signs), *middle.shape[1:]
-    )
+    moves = (signs @ terms.reshape(boxes, count, middle[0].size)).reshape(boxes, len(signs), *middle.shape[1:])
     norms = spectral_norms(middle[:, None] + moves)
     return norms.max(1), signs[norms.argmax(1)]

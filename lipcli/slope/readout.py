@@ -27,9 +27,7 @@ class Readout(Neurons):
         self.sum_error = (self.width + 64) * EPS
         """Relative to Σ|terms|, since the terms of J may cancel."""
         self.step_cost += self.width * outputs / 10
-        self.box_cost = (
-            1000 + self.width * (40 + outputs * box.dim**2 / 4) + 2 ** min(box.dim, 5) * 20 * outputs
-        )
+        self.box_cost = 1000 + self.width * (40 + outputs * box.dim**2 / 4) + 2 ** min(box.dim, 5) * 20 * outputs
         if box.dim > MAX_SMALL_DIM or math.isinf(layer.sigma.lipschitz):
             self.box_cost = math.inf
 
@@ -74,9 +72,7 @@ class Readout(Neurons):
     def bound(self, boxes: Array, family: int, floor: float) -> tuple[float, Array, float]:
         centres, halves = centres_and_halves(boxes)
         points = centres + 0.0137 * halves
-        for rows in batches(
-            len(boxes), self.width * self.box.dim * min(len(self.readout), self.directions), 1 << 18
-        ):
+        for rows in batches(len(boxes), self.width * self.box.dim * min(len(self.readout), self.directions), 1 << 18):
             centre, radius = self.intervals(centres[rows], halves[rows])
             middle, tilt, error = self.layer.sigma.enclose(centre, radius)
             sizes = np.abs(middle) + np.abs(tilt) * radius + error
@@ -96,13 +92,9 @@ class Readout(Neurons):
         heaviest = np.argsort(error * self.masses)[:, -min(self.box.dim, LOW_DIM + 1) :]
         shares = np.take_along_axis(error, heaviest, 1)
         np.put_along_axis(error, heaviest, 0.0, 1)
-        return (shares[..., None] * self.readout.T[heaviest])[..., None] * self.layer.rows[heaviest][
-            ..., None, :
-        ]
+        return (shares[..., None] * self.readout.T[heaviest])[..., None] * self.layer.rows[heaviest][..., None, :]
 
     def resolve(self, boxes: Array, floor: float) -> tuple[float, Array, float]:
         if not isinstance(self.layer.sigma, Hinge):
             return super().resolve(boxes, floor)
-        return resolve_jointly(
-            self, boxes, floor, lambda on: self._padded(spectral_norms(self._jacobians(on)), on)
-        )
+        return resolve_jointly(self, boxes, floor, lambda on: self._padded(spectral_norms(self._jacobians(on)), on))

@@ -36,9 +36,7 @@ def interior_point(system: set[Inequality]) -> list[Fraction] | None:
     point = interior_point(joined | {row[:-1] for row in system if not row[-1]})
     if point is None:
         return None
-    low, high = (
-        min(row[0] + sum(map(Fraction.__mul__, row[1:], point)) for row in rows) for rows in (above, below)
-    )
+    low, high = (min(row[0] + sum(map(Fraction.__mul__, row[1:], point)) for row in rows) for rows in (above, below))
     return [*point, (high - low) / 2]
 
 

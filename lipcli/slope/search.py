@@ -22,10 +22,10 @@ _FIRST_TURN = 8e6
 
 def default_budget(field: Field, size: int) -> float:
     """Enough to close for `size` light-tailed features in one or two dimensions."""
-    if field.box.dim > 3:
+    if field.box.dim > LOW_DIM:
         return 1.2e7 + 150 * field.step_cost
-    boxes = (1000, 200 * math.sqrt(size), 3000)[field.box.dim - 1]
-    return 2e7 + min(boxes * field.box_cost, 1e6 * size)
+    base, boxes = [(2e7, 1000), (2e7, 200 * math.sqrt(size)), (2e7, 14_000), (8e7, 3000)][field.box.dim - 1]
+    return base + min(boxes * field.box_cost, (1e6 if field.box.dim <= 2 else 3e4) * size)
 
 
 class Search:
@@ -125,9 +125,7 @@ class Search:
     def _dive(self, work: float) -> None:
         """Follow the highest bounds down to the end. It finds peaks too narrow for ascent."""
         cost, beam = self.field.box_cost, self.frontier
-        width = max(
-            2, int(min(work / 16 / self.field.box.dim, _LONGEST_ROUND) / cost / 2**self.field.halvings)
-        )
+        width = max(2, int(min(work / 16 / self.field.box.dim, _LONGEST_ROUND) / cost / 2**self.field.halvings))
         while beam.count and self._going():
             boxes, beam = beam.highest(width, self._generator), Frontier(self.field.scales)
             beam.admit(boxes, self.floor)

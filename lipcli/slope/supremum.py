@@ -56,15 +56,9 @@ def _power_of_two(matrix: Array) -> float:
 def _window(layer: Layer) -> Box:
     """The part of ℝᵈ to search: many periods of a cosine, or as far as the neurons take to level off."""
     lengths, dim = np.linalg.norm(layer.normals, axis=1), layer.normals.shape[1]
-    reaches = (np.abs(layer.offsets) + (300 if isinstance(layer.sigma, Cos) else 40)) / np.maximum(
-        lengths, 1e-30
-    )
+    reaches = (np.abs(layer.offsets) + (300 if isinstance(layer.sigma, Cos) else 40)) / np.maximum(lengths, 1e-30)
     half = (
-        np.median(reaches)
-        if isinstance(layer.sigma, Cos)
-        else reaches.max()
-        if dim == 1
-        else 30 * np.median(reaches)
+        np.median(reaches) if isinstance(layer.sigma, Cos) else reaches.max() if dim == 1 else 30 * np.median(reaches)
     )
     return Box(np.full(dim, -half), np.full(dim, half))
 

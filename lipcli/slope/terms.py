@@ -88,17 +88,13 @@ class Term(ABC):
 
 
 class RadialTerm(Term):
-    def __init__(
-        self, kernel: Radial, variance: float, rates: Array, centres: Array, coefficients: Array
-    ) -> None:
+    def __init__(self, kernel: Radial, variance: float, rates: Array, centres: Array, coefficients: Array) -> None:
         super().__init__(variance, rates, centres, coefficients)
         self.kernel, self._norms = kernel, np.einsum("ij,ij->i", self.nodes, self.nodes)
         moment = kernel.second_moment()
         self.lipschitz = math.sqrt(variance * moment) * rates.max()
         # The product form of a distance is much faster in high dimension, and loses about this much.
-        self._cancellation = (
-            4 * (len(rates) + 4) * EPS * self._norms.max() * moment if moment < 1e3 else math.inf
-        )
+        self._cancellation = 4 * (len(rates) + 4) * EPS * self._norms.max() * moment if moment < 1e3 else math.inf
         self._by_product = len(rates) > 3 and self._cancellation < 1e-9
 
     @property
@@ -153,9 +149,7 @@ class RadialTerm(Term):
             offsets = scaled.T[:, :, None] - self.nodes.T[:, None, :]
             return self._summed(-offsets * self._moment(1, np.einsum("kpn,kpn->pn", offsets, offsets)))
         weighted = self._moment(1, self._squares(scaled))[:, None, :] * self.coefficients.T
-        pulled = (weighted.reshape(-1, len(self.nodes)) @ self.nodes).reshape(
-            len(points), -1, len(self.rates)
-        )
+        pulled = (weighted.reshape(-1, len(self.nodes)) @ self.nodes).reshape(len(points), -1, len(self.rates))
         return (pulled - weighted.sum(2)[:, :, None] * scaled[:, None, :]) * self.rates
 
     def gradients(self, points: Array, directions: Array, outputs: Array) -> Array:
@@ -188,9 +182,7 @@ class RadialTerm(Term):
         for axis, rate in enumerate(self.rates):
             moves[:, axis, :, axis] -= flat * rate
         curvatures = first + second * squares
-        error += (
-            self.sum_error * (first * distances + curvatures * radius) + curvatures * drift
-        ) @ self.sizes
+        error += (self.sum_error * (first * distances + curvatures * radius) + curvatures * drift) @ self.sizes
         return self._summed(-first * offsets), moves * steps[:, :, None, None], error * self.rates.max()
 
 
@@ -210,15 +202,11 @@ class ManhattanTerm(Term):
 
     def gradients(self, points: Array, directions: Array, outputs: Array) -> Array:
         signs, values = self._derivatives(points)
-        pull = (
-            values * (outputs @ self.coefficients.T) * np.einsum("kpn,pk->pn", signs, directions * self.rates)
-        )
+        pull = values * (outputs @ self.coefficients.T) * np.einsum("kpn,pk->pn", signs, directions * self.rates)
         return np.einsum("kpn,pn->pk", signs, pull) * self.rates
 
     def bound_beyond(self, distance: float) -> float:
-        return float(
-            math.exp(-distance) * self.sizes.sum() * np.linalg.norm(self.rates) * (1 + self.sum_error)
-        )
+        return float(math.exp(-distance) * self.sizes.sum() * np.linalg.norm(self.rates) * (1 + self.sum_error))
 
     def enclose(self, centres: Array, halves: Array) -> Enclosure:
         """Intervals: each derivative is ±κ, with a known sign unless the box straddles the node."""
@@ -227,9 +215,7 @@ class ManhattanTerm(Term):
         most, least = np.exp(-np.maximum(sizes - steps, 0).sum(0)), np.exp(-(sizes + steps).sum(0))
         decided = sizes > steps
         middle = self._summed(np.where(decided, -np.sign(offsets) * (most + least) / 2, 0.0))
-        spread = (
-            (np.where(decided, (most - least) / 2, most) + self.sum_error * most) @ self.sizes
-        ).T * self.rates
+        spread = ((np.where(decided, (most - least) / 2, most) + self.sum_error * most) @ self.sizes).T * self.rates
         moves = np.zeros((len(centres), len(self.rates), *middle.shape[1:]))
         if middle.shape[1] > 1:
             return middle, moves, spectral_norms(spread[:, None, :])

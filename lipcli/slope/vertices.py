@@ -28,9 +28,7 @@ def monomials(dim: int, degrees: int) -> tuple[Array, Array, Array]:
     ]
     listed = [product for group in groups for product in group]
     index, factors = {product: n for n, product in enumerate(listed)}, [*((k,) for k in range(dim)), ()]
-    places = [
-        [[index.get(tuple(sorted(a + b + pair)), -1) for pair in pairs] for b in factors] for a in factors
-    ]
+    places = [[[index.get(tuple(sorted(a + b + pair)), -1) for pair in pairs] for b in factors] for a in factors]
     axes = [[*product[:2], *(dim + k for k in product[2:]), -1, -1][:4] for product in listed]
     return np.array(axes), np.cumsum([0, *map(len, groups)]), np.array(places)
 
@@ -53,9 +51,7 @@ def _add_magnitude(matrix: Array, term: Array, share: float, dim: int) -> None:
 
 
 @compiled
-def vertex_bounds(
-    boxes: Array, sums: Array, base: Array, places: Array, halves: Array, allowance: float
-) -> Array:
+def vertex_bounds(boxes: Array, sums: Array, base: Array, places: Array, halves: Array, allowance: float) -> Array:
     """Tighten each box's bound, and return the signs of the vertex where it peaks, if known.
 
     With the squares tₖ² replaced by a constant above them the matrix is affine along each axis. Its λmax

@@ -36,9 +36,7 @@ def description(study: Study) -> str:
         # A user's class can be edited under the same name, so its behaviour is part of its identity.
         probes = np.sinh(np.linspace(-5, 5, 64))
         seen = [*kernel.draw(Streams("identity"), 256, study.dim), kernel.sigma.derivative(probes)]
-        seen += (
-            kernel.sigma.enclose(probes, np.full(64, 0.1))[2:] if np.isfinite(kernel.sigma.lipschitz) else []
-        )
+        seen += kernel.sigma.enclose(probes, np.full(64, 0.1))[2:] if np.isfinite(kernel.sigma.lipschitz) else []
         with np.errstate(over="ignore"):
             form["behaviour"] = _digest(b"".join(np.asarray(each, np.float32).tobytes() for each in seen))
     return json.dumps(form, sort_keys=True)

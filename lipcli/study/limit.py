@@ -20,7 +20,7 @@ VERSION = 1
 """Raise it with any change that alters a prediction."""
 
 _MAX_POINTS = {1: 2049, 2: 41, 3: 11}  # To an axis.
-_MAX_CLOSED_FORM_DIM = 32
+_MAX_DIM = 32
 _MAX_FACTORED = 2500
 
 
@@ -32,9 +32,14 @@ def theory_slope(study: Study) -> float | None:
     return -0.5 if nu >= 2 else 1 / nu - 1 if nu > 1 else (1 / nu - 1) / 2
 
 
+def is_climbed(study: Study) -> bool:
+    """Whether the supremum over x is found by ascent, and not on a lattice."""
+    return study.dim not in _MAX_POINTS and not study.constant_gram
+
+
 def is_asymptotic(study: Study) -> bool:
-    """Whether the tails are heavy enough that the limit law sets in only at very large N."""
-    return study.neurons.tail_index < 10
+    """Whether heavy tails or many dimensions make the limit law set in only at very large N."""
+    return study.neurons.tail_index < 10 or is_climbed(study)
 
 
 class LimitLaw:
@@ -52,17 +57,24 @@ class LimitLaw:
         self._gain = 2.0 if study.constant_gram and not study.paired else 1.0
         self._mean = kernel.mean_gram(self._points) / self.lipschitz**2
         self._peaks = np.linalg.eigvalsh(self._mean)[:, -1]
+        self._first, self._second = np.tril_indices(study.dim)
+        self._gaps = (self._mean - self._peaks.max() * np.eye(study.dim))[:, self._first, self._second].T
+        self._flat = np.abs(self._gaps).max() < 1e-8
+        if is_climbed(study) and not (self._flat and kernel.sigma.compiled):
+            raise UnknownConstant("past dim 3 the limit law is simulated only where EG is a multiple of the identity")
         self._suprema: dict[float, Array] = {}
 
     def _lattice(self) -> tuple[Array, Array | None]:
         """The points, and which of them form a lattice of twice the spacing, if the supremum is over all x."""
         study, box = self.study, self.study.box
+        if study.dim > _MAX_DIM:
+            raise UnknownConstant(f"the limit law is simulated up to dim {_MAX_DIM}")
         if study.constant_gram:
-            if study.dim > _MAX_CLOSED_FORM_DIM:
-                raise UnknownConstant(f"the limit law is simulated up to dim {_MAX_CLOSED_FORM_DIM}")
             return np.zeros((1, study.dim)), None
-        if not box.bounded or study.dim not in _MAX_POINTS:
-            raise UnknownConstant("the limit law is simulated on bounded domains up to dim 3")
+        if not box.bounded:
+            raise UnknownConstant("the limit law is simulated on bounded domains")
+        if is_climbed(study):
+            return np.array([box.nearest, box.reach]), None
         if study.estimator == "grid" and study.grid_points <= _MAX_POINTS[1]:
             return np.linspace(box.low, box.high, study.grid_points + 2)[1:-1], None
         weights, biases, chances = study.neurons.cubature(_kronecker(1024, study.dim + 3), study.dim)
@@ -90,7 +102,7 @@ class LimitLaw:
     @cached_property
     def _noise(self) -> Array:
         """Half of the draws of Z, as draws × packed entries × points. The other half is their negation."""
-        first, second = np.tril_indices(self.study.dim)
+        first, second = self._first, self._second
         columns = len(self._points) * len(first)
         factored = columns <= _MAX_FACTORED
         nodes = max(8192, min(1 << 15, 2**24 // columns)) if factored else 4096
@@ -101,9 +113,7 @@ class LimitLaw:
         root = root.reshape(len(root), columns)
         if factored:
             covariance = (root.T @ root).astype(float)
-            covariance[np.diag_indices(columns)] *= (
-                1 + 1e-6 * columns**0.75
-            )  # Outweighs single-precision rounding.
+            covariance[np.diag_indices(columns)] *= 1 + 1e-6 * columns**0.75  # Outweighs single-precision rounding.
             root = np.linalg.cholesky(covariance + 1e-30 * np.eye(columns)).T.astype(np.float32)
         count = int(np.clip(8e6 / columns / (1 + self.study.dim**2 // 16), 1500, 30_000))
         normals = np.random.Generator(np.random.SFC64(0)).standard_normal((count, len(root)), np.float32)
@@ -121,20 +131,27 @@ class LimitLaw:
 
     def _supremum(self, root_n: float) -> Array:
         """Draws of sup λmax(√n·(EG − its peak) + Z)."""
+        root_n = 0.0 if self._flat else root_n
+        if root_n not in self._suprema:
+            self._suprema[root_n] = self._climbed() if is_climbed(self.study) else self._on_lattice(root_n)
+        return self._suprema[root_n]
+
+    def _on_lattice(self, root_n: float) -> Array:
         from lipcli.study.lattice import lattice_maxima
 
-        first, second = np.tril_indices(self.study.dim)
-        gaps = (self._mean - self._peaks.max() * np.eye(self.study.dim))[:, first, second].T
-        root_n = root_n if np.abs(gaps).max() > 1e-9 else 0.0
-        if root_n not in self._suprema:
-            coarse = np.ones(len(self._points), bool) if self._coarse is None else self._coarse
-            fine, rough = lattice_maxima(
-                self._noise, np.ascontiguousarray(root_n * gaps), coarse, self.study.dim
-            )
-            # A lattice misses the supremum by a multiple of √spacing if Z is rough, and of spacing² if smooth.
-            ratio = math.sqrt(2) if self.study.neurons.sigma.kinks else 4.0
-            self._suprema[root_n] = fine + (fine - rough).mean() / (ratio - 1)
-        return self._suprema[root_n]
+        coarse = np.ones(len(self._points), bool) if self._coarse is None else self._coarse
+        fine, rough = lattice_maxima(self._noise, np.ascontiguousarray(root_n * self._gaps), coarse, self.study.dim)
+        # A lattice misses the supremum by a multiple of √spacing if Z is rough, and of spacing² if smooth.
+        ratio = math.sqrt(2) if self.study.neurons.sigma.kinks else 4.0
+        return fine + (fine - rough).mean() / (ratio - 1)
+
+    def _climbed(self) -> Array:
+        from lipcli.study.climbing import climbed_maxima
+
+        kernel, dim = self.study.neurons, self.study.dim
+        weights, biases, chances = kernel.cubature(_kronecker(4096, dim + 3), dim)
+        rows = weights * (kernel.amplitude / self.lipschitz)
+        return climbed_maxima(kernel.sigma, self.study.box, weights, biases, rows, chances)
 
     def samples(self, width: float) -> Array:
         """Draws from the predicted law of Lip(θ_N)."""

@@ -35,9 +35,7 @@ def _interval_ranks(delta: float, count: int) -> tuple[int, int]:
 def interval(ordered: Array, delta: float) -> tuple[float, float]:
     """A distribution-free 95% interval for the δ-quantile. With too few samples an end is 0 or infinite."""
     low, high = _interval_ranks(delta, len(ordered))
-    return float(ordered[low - 1]) if low else 0.0, float(ordered[high - 1]) if high <= len(
-        ordered
-    ) else math.inf
+    return float(ordered[low - 1]) if low else 0.0, float(ordered[high - 1]) if high <= len(ordered) else math.inf
 
 
 def fit_range(widths: Array, heights: Array) -> slice | None:

@@ -102,9 +102,7 @@ class SweepFailed(LipcliError):
 def _predictions(study: Study, store: Store) -> dict[tuple[int, float], float | None]:
     key = f"{store_key(study)}/{limit.VERSION}"
     known = store.predictions(key)
-    if wanted := [
-        (width, delta) for width in study.N for delta in study.delta if (width, delta) not in known
-    ]:
+    if wanted := [(width, delta) for width in study.N for delta in study.delta if (width, delta) not in known]:
         try:
             law = limit.LimitLaw(study)
         except UnknownConstant:
@@ -125,11 +123,7 @@ def summarise(curve: Curve, store: Store) -> StudyResult | None:
     baseline = exact if exact is not None and math.isfinite(exact) else None
     predicted, slope = _predictions(study, store), None if exact is None else limit.theory_slope(study)
     kind = ("asymptotic" if limit.is_asymptotic(study) else "limit law") if predicted else "slope only"
-    keys = {
-        key: value
-        for key, value in study.resolved().items()
-        if key not in (*Quantile.__annotations__, "name")
-    }
+    keys = {key: value for key, value in study.resolved().items() if key not in (*Quantile.__annotations__, "name")}
     rows = []
     for index, width in enumerate(study.N):
         lower, upper = samples.lower[index], None if samples.upper is None else samples.upper[index]
@@ -147,9 +141,7 @@ def summarise(curve: Curve, store: Store) -> StudyResult | None:
                     kind if predicted or slope is not None else "", slope, curve.panel, curve.label,
                 )
             )  # fmt: skip
-    rates = tuple(
-        _rate([row for row in rows if row.delta == delta], samples.lower, baseline) for delta in study.delta
-    )
+    rates = tuple(_rate([row for row in rows if row.delta == delta], samples.lower, baseline) for delta in study.delta)
     return StudyResult(study, exact, samples.lower, samples.upper, tuple(rows), rates)
 
 
@@ -159,6 +151,4 @@ def _rate(rows: list[Quantile], samples: Array, baseline: float | None) -> Rate:
     if (used := fit_range(widths, heights)) is None:
         return Rate(name, delta, quantity, None, None, None, None)
     error = slope_error(widths[used], samples[used], delta, baseline or 0.0)
-    return Rate(
-        name, delta, quantity, log_slope(widths[used], heights[used]), error, int(widths[used][0]), rows[-1].N
-    )
+    return Rate(name, delta, quantity, log_slope(widths[used], heights[used]), error, int(widths[used][0]), rows[-1].N)

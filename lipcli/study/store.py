@@ -39,9 +39,7 @@ class Store:
     def add(self, task: Task, samples: Samples) -> None:
         key = store_key(task.study)
         uppers = [None] * len(task.widths) if samples.upper is None else [_pack(row) for row in samples.upper]
-        self._connection.execute(
-            "INSERT OR IGNORE INTO studies VALUES (?, ?)", (key, description(task.study))
-        )
+        self._connection.execute("INSERT OR IGNORE INTO studies VALUES (?, ?)", (key, description(task.study)))
         self._connection.executemany(
             "INSERT INTO samples VALUES (?, ?, ?, ?, ?)",
             [
@@ -87,9 +85,7 @@ class Store:
         return {(width, delta): t for width, delta, t in rows}
 
     def add_predictions(self, key: str, rows: Sequence[tuple[int, float, float | None]]) -> None:
-        self._connection.executemany(
-            "INSERT OR IGNORE INTO predictions VALUES (?, ?, ?, ?)", [(key, *r) for r in rows]
-        )
+        self._connection.executemany("INSERT OR IGNORE INTO predictions VALUES (?, ?, ?, ?)", [(key, *r) for r in rows])
 
 
 def _pack(numbers: np.ndarray) -> bytes:
@@ -107,9 +103,7 @@ def _require_ours(folder: Path) -> None:
             header = file.read(72)
         if header[68:] == _APPLICATION.to_bytes(4, "big") or not header.strip(b"\0"):
             return
-        raise InputError(
-            f"{folder / FILE} is not a lipcli store, or is damaged; choose another folder", "out"
-        )
+        raise InputError(f"{folder / FILE} is not a lipcli store, or is damaged; choose another folder", "out")
     if (folder / "quantiles.csv").is_file():
         with (folder / "quantiles.csv").open("rb") as file:
             header = file.readline(4096)
@@ -121,9 +115,7 @@ def _require_ours(folder: Path) -> None:
         ):
             return
     if any(not entry.name.startswith(".") for entry in folder.iterdir()):
-        raise InputError(
-            f"{folder} holds other files and no lipcli store; choose a new or empty folder", "out"
-        )
+        raise InputError(f"{folder} holds other files and no lipcli store; choose a new or empty folder", "out")
 
 
 @contextmanager
@@ -147,13 +139,9 @@ def open_store(folder: Path | None, read_only: bool = False) -> Iterator[Store]:
             )
             version = connection.execute("PRAGMA user_version").fetchone()[0]
             if version > FORMAT:
-                raise InputError(
-                    f"{folder} has format {version}, from a newer lipcli; upgrade to read it", "out"
-                )
+                raise InputError(f"{folder} has format {version}, from a newer lipcli; upgrade to read it", "out")
             if not version:
-                connection = (
-                    stack.enter_context(closing(sqlite3.connect(":memory:"))) if read_only else connection
-                )
+                connection = stack.enter_context(closing(sqlite3.connect(":memory:"))) if read_only else connection
                 connection.executescript(_SCHEMA)
             try:
                 yield Store(connection)

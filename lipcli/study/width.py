@@ -1,7 +1,7 @@
 """How many features keep Lip(θ_N) within a margin of Lip(φ_k)."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from lipcli.config.study import MAX_N, MAX_WEIGHTS, Study
 from lipcli.core.arrays import Array
 from lipcli.core.errors import InputError, LipcliError, UnknownConstant
 from lipcli.study.cost import nominal_seconds
-from lipcli.study.limit import LimitLaw, is_asymptotic
+from lipcli.study.limit import LimitLaw, is_asymptotic, is_climbed
 from lipcli.study.quantiles import quantile
 from lipcli.study.runner import Progress, Runner, missing_tasks
 from lipcli.study.store import open_store
@@ -41,15 +41,14 @@ class Width:
 class WidthSearch:
     """`seconds` is nominal work for one simulation, so the answer does not depend on the machine."""
 
-    def __init__(
-        self, study: Study, margin: float, seconds: float, workers: int, progress: Progress | None
-    ) -> None:
+    def __init__(self, study: Study, margin: float, seconds: float, workers: int, progress: Progress | None) -> None:
         if len(study.delta) > 1:
             raise InputError("width takes one level", "delta")
         self.study, self.margin, self.delta, self.seconds = study, margin, study.delta[0], seconds
         self.workers, self.progress = workers, progress
         self.lipschitz = study.kernel.exact(study.box).lipschitz
-        self.target, self.c, self.caveat = (1 + margin) * self.lipschitz, None, ""
+        self.target, self.caveat = (1 + margin) * self.lipschitz, ""
+        self.c: float | None = None
         # Enough to see some failures at this level.
         self.fewest = min(study.realizations, max(_FEWEST_REALIZATIONS, math.ceil(5 / (1 - self.delta))))
         self.largest = MAX_N if study.streamed or study.constant_gram else MAX_WEIGHTS // study.dim // 2 * 2
@@ -68,14 +67,14 @@ class WidthSearch:
                 "on all of ℝᵈ the phases align somewhere, so Lip(θ_N) tends to √2·Lip(φ_k). Paired features, "
                 "a bounded domain or a margin above 0.4143 would work",
             )
+        if is_climbed(self.study) and self.study.neurons.tail_index > 4:
+            return self._by_rescaling(None)  # There a pilot run is the better guide.
         try:
             law = LimitLaw(self.study)
         except UnknownConstant:
             return self._by_ladder(None) if self.study.neurons.tail_index <= 4 else self._by_rescaling(None)
-        self.c, guess = law.constant(self.delta), self._solve(law)  # type: ignore[assignment]
-        return (
-            self._by_ladder(guess) if is_asymptotic(self.study) or guess < 100 else self._by_rescaling(guess)
-        )
+        self.c, guess = law.constant(self.delta), self._solve(law)
+        return self._by_ladder(guess) if is_asymptotic(self.study) or guess < 100 else self._by_rescaling(guess)
 
     def _rounded(self, width: float) -> int:
         """Up, to three figures and to a whole number of pairs."""
@@ -84,10 +83,7 @@ class WidthSearch:
 
     def _solve(self, law: LimitLaw) -> int:
         """Bisect for the last crossing, after stepping down from a width that is surely enough."""
-        high = (
-            4 * (max(abs(law.constant(self.delta)), law.constant(0.99)) / (self.target - self.floor)) ** 2
-            + 16
-        )
+        high = 4 * (max(abs(law.constant(self.delta)), law.constant(0.99)) / (self.target - self.floor)) ** 2 + 16
 
         def enough(width: float) -> bool:
             return law.t(width, self.delta) <= self.target - self.lipschitz
@@ -126,12 +122,12 @@ class WidthSearch:
         self.caveat = "; brackets stay open here, so coverage counts attained slopes and may be optimistic"
         return samples.lower
 
-    def _result(
-        self, width: int | None, method: str, samples: Array | None = None, at: int | None = None
-    ) -> Width:
-        seen = (None, None) if samples is None else (float(np.mean(samples <= self.target)), len(samples))
-        at = None if samples is None else at or width
-        return Width(width, method + self.caveat, self.margin, self.delta, self.lipschitz, *seen, at, self.c)
+    def _result(self, width: int | None, method: str, samples: Array | None = None, at: int | None = None) -> Width:
+        found = Width(width, method + self.caveat, self.margin, self.delta, self.lipschitz, c=self.c)
+        if samples is None:
+            return found
+        coverage = float(np.mean(samples <= self.target))
+        return replace(found, coverage=coverage, realizations=len(samples), simulated_at=at or width)
 
     def _by_rescaling(self, guess: int | None) -> Width:
         """Light tails: check a width, and move it by the law t ∝ 1/√N until its coverage is right."""
@@ -147,9 +143,7 @@ class WidthSearch:
             samples = self._simulate([width], count, round_number)[0]
             error = math.sqrt(self.delta * (1 - self.delta) / count)
             excess = (np.mean(samples <= self.target) - self.delta) / error
-            if (-1.5 if width == guess else -0.5) <= excess <= 2.5 or (
-                excess > 0 and (width <= 2 or round_number > 3)
-            ):
+            if (-1.5 if width == guess else -0.5) <= excess <= 2.5 or (excess > 0 and (width <= 2 or round_number > 3)):
                 how = "the limit law, checked by simulation" if width == guess else "a search by simulation"
                 return self._result(width, how, samples)
             aim = float(quantile(samples, min(self.delta + error, 1.0)))
@@ -191,15 +185,11 @@ class WidthSearch:
             failing = np.flatnonzero(np.mean(fine <= self.target, 1) < needed)
             first = int(failing[-1]) + 1 if len(failing) else 0
             if first < len(rungs):
-                return self._result(
-                    rungs[first], "a search by simulation along a ladder of widths", fine[first]
-                )
+                return self._result(rungs[first], "a search by simulation along a ladder of widths", fine[first])
             short += 2
         assert samples is not None
         if guess and guess > ladder[-1]:
-            method = (
-                "the limit law alone, which for these tails is only asymptotic; simulation stops short of it"
-            )
+            method = "the limit law alone, which for these tails is only asymptotic; simulation stops short of it"
             return self._result(guess, method, samples[-1], ladder[len(samples) - 1])
         why = "out of reach by simulation; try a larger margin, a larger nu or more --seconds"
         return self._result(None, why, samples[-1], ladder[len(samples) - 1])

@@ -1,0 +1,51 @@
+"""Fitted scikit-learn models."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import skops.io
+from sklearn.datasets import load_digits
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.svm import SVC, SVR
+
+import lipcli
+from benchmarks.measure import Row, race, scratch, time_and_memory
+
+
+def _sampled(model: Any, dim: int) -> float:
+    points, call = (
+        np.random.default_rng(0).uniform(-3, 3, (5000, dim)),
+        getattr(model, "decision_function", model.predict),
+    )
+    centre = call(points)
+    return float(np.linalg.norm([call(points + 1e-6 * axis) - centre for axis in np.eye(dim)], axis=0).max() / 1e-6)
+
+
+def rows() -> Iterator[Row]:
+    generator = np.random.default_rng(1)
+    x = generator.standard_normal((1000, 3))
+    y = np.sin(2 * x).sum(1) + 0.3 * generator.standard_normal(1000)
+    for model in (SVC().fit(x, y > 0), SVR().fit(x, y), KernelRidge(kernel="rbf").fit(x, y)):
+        call = partial(lipcli.certify, model, tolerance=1e-3)
+        assert call().closed
+        ours, theirs = race(call, partial(_sampled, model, 3), rounds=2, warm=False)
+        yield Row(
+            f"Close to 10⁻³: `{type(model).__name__}`, d = 3, 1000 points",
+            ours,
+            "5000 sampled slopes, no proof",
+            theirs,
+        )
+    images, digits = load_digits(return_X_y=True)
+    model = SVC().fit(images, digits)
+    ours, theirs = race(
+        partial(lipcli.certify, model, points=images), partial(model.fit, images, digits), rounds=1, warm=False
+    )
+    yield Row("Radii of 1797 digits, ten-class `SVC`", ours, "fitting it", theirs)
+    large = KernelRidge(kernel="rbf").fit(x, y)
+    large.X_fit_, large.dual_coef_ = generator.standard_normal((20_000, 3)), generator.standard_normal(20_000)
+    with scratch():
+        skops.io.dump(large, "model.skops")
+        seconds, memory = time_and_memory("certify model.skops")
+    yield Row(f"Memory of `certify`, 20,000 support vectors ({seconds:.1f} s)", memory, "their Gram matrix", 3200, "MB")
