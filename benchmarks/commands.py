@@ -64,7 +64,8 @@ def _small_pieces() -> Iterator[Row]:
             loop * 1e6,
         )
     scales = ",".join(map(str, np.geomspace(0.5, 2, 300)))
-    line = f"sweep --kernel gaussian --N 10,100,1000 --realizations 100 --estimator grid --workers 1 --vary lengthscale={scales}"
+    line = "sweep --kernel gaussian --N 10,100,1000 --realizations 100 --estimator grid --workers 1"
+    line += f" --vary lengthscale={scales}"
     direct = race(lambda: [peers.direct(1000, seed=seed) for seed in range(100)])[0]
     yield Row("300 studies of 100 realizations, N ≤ 1000", time_and_memory(line)[0], "a NumPy loop", 300 * direct)
 

@@ -62,6 +62,7 @@ def double_integral(activation, gamma, bias, radius, radial):
         ("relu", 1, {"normal": [-10, 0.5]}, 1),
         ("relu", 1e-3, {"uniform": [-1e-3, 1]}, 1),
         ("softplus", 1, {"normal": [-50, 2]}, 1e6),
+        ("tanh", 1, {"normal": [1e7, 1e-2]}, 1e7),
         ("sigmoid", 1e2, {"normal": [1e3, 1e-3]}, 3),
         ("cos", 1e-3, {"uniform": [-1e-4, 2e-4]}, 0.1),
         ("cos", 1.3, {"normal": [1, 0.2]}, 0.7),
@@ -204,6 +205,7 @@ def test_a_users_classes_work_in_exact_and_sweep():
     ("function", "expected"),
     [
         (lambda x, y: math.exp(-((x - y) ** 2).sum() / 2e-4), 100),
+        (lambda x, y: math.exp(-((x - y) ** 2).sum() / 2e-14), 1e7),
         (lambda x, y: (1 + x @ y) ** 3, math.sqrt(63)),
         (lipcli.Matern(nu=1.5).__call__, math.sqrt(3)),
     ],
@@ -213,7 +215,14 @@ def test_a_kernel_given_as_a_function(function, expected):
     assert abs(answer.lipschitz - expected) <= answer.error < 1e-5 * expected
 
 
-@pytest.mark.parametrize("function", [lambda x, y: math.exp(-abs(x - y).item()), lipcli.Matern(nu=1).__call__])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, y: math.exp(-abs(x - y).item()),
+        lipcli.Matern(nu=1).__call__,
+        (lipcli.Gaussian() + 1e-6 * lipcli.Laplace()).__call__,
+    ],
+)
 def test_a_rough_function_is_refused(function):
     with pytest.raises(lipcli.UnknownConstant, match="do not settle"):
         lipcli.exact(function, domain=(-1, 1))

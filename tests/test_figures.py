@@ -33,10 +33,27 @@ def test_the_plot_command(folder, cli):
         assert cli("plot", folder, "--kind", kind, "--out", f"{kind}.png").out == f"{kind}.png\n"
         assert Path(f"{kind}.png").read_bytes().startswith(b"\x89PNG")
     figure = lipcli.plot(folder, x="dim", study="relu", size="5x4")
-    assert list(figure.axes[0].lines[0].get_xdata()) == [1, 5] and tuple(figure.get_size_inches()) == (5, 4)
+    assert list(figure.axes[0].lines[-1].get_xdata()) == [1, 5] and tuple(figure.get_size_inches()) == (5, 4)
     assert cli("plot", folder, "--study=rellu").refused("relu?")
     assert cli("plot", folder, "--x=nu").refused("nu")
     assert cli("plot", "nowhere").refused("quantiles.csv")
+
+
+def test_another_axis_joins_only_what_belongs_together():
+    runs = [
+        lipcli.sweep(
+            {"kernel": "matern", "dim": dim, "studies": [{"nu": 1.5}, {"nu": 2}]},
+            N=10,
+            features="paired",
+            realizations=5,
+        )
+        for dim in (1, 2)
+    ]
+    (axes,) = lipcli.plot(*runs, x="dim").axes
+    assert {line.get_label(): list(line.get_xdata()) for line in axes.lines if "nu" in line.get_label()} == {
+        "nu = 1.5; N = 10": [1, 2],
+        "nu = 2; N = 10": [1, 2],
+    }
 
 
 def test_several_runs_share_a_panel_and_a_figure_never_outlives_its_table(tmp_path):

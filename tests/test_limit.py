@@ -88,6 +88,21 @@ def test_where_no_width_exists(cli):
     assert cli("width", "--kernel=relu", "--margin=1%").refused("margin")
 
 
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"kernel": "relu", "bias": "normal:-5,1", "domain": [-0.1, 0.1]},
+        {"kernel": "relu", "bias": "normal:-10,1"},
+        {"kernel": "matern", "nu": 1.1, "delta": 0.8, "estimator": "grid"},
+        {"kernel": "matern", "nu": 2, "dim": 784},
+    ],
+    ids=str,
+)
+def test_small_maps_that_cover_by_luck_are_no_answer(keys):
+    answer = lipcli.width(margin=0.01, seconds=1, workers=1, **keys)
+    assert answer.N is None or answer.N > 10**6
+
+
 def test_the_sentence(cli):
     text = cli("width", "--kernel=gaussian", "--dim=2", "--margin=0.01").out
     assert "Lip(θ_N) ≤ 1.01 · Lip(φ_k)" in text and "probability 0.9" in text and "limit law alone" in text

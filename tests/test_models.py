@@ -3,6 +3,7 @@ import csv
 import math
 import pickle
 import warnings
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -236,6 +237,39 @@ def test_radii_follow_the_votes(seed, break_ties):
     assert radii.radius.max() > 0 or break_ties
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_radii_allow_for_single_precision(seed):
+    generator = np.random.default_rng(seed)
+    x = generator.normal(size=(100, 1)).astype("f4")
+    steps = Nystroem(n_components=10, gamma=0.1, random_state=0), LogisticRegression()
+    model = make_pipeline(*steps).fit(x, x[:, 0] + 0.5 * generator.normal(size=100) > 0)
+    line = np.linspace(-1, 1, 20_001, dtype="f4")[:, None]
+    radii, classes = lipcli.certify(model, points=line, seconds=0.2).radii, model.predict(line)
+    flips = line[1:][np.diff(classes)]
+    assert (radii.radius <= np.abs(line - flips.T).min(1) + 1e-4).all() and radii.radius.max() > 0.1
+
+
+@pytest.mark.parametrize(
+    "model", [KernelRidge(kernel="laplacian", gamma=1, alpha=1e-6), process(Matern(1, nu=0.5), alpha=1e-6)], ids=str
+)
+def test_a_kink_on_the_edge_is_not_seen_from_outside(model):
+    found = lipcli.certify(model.fit([[0], [-0.01], [3]], [-1, 0, 0]), domain=[0, 1], seconds=0.2)
+    assert found.lower == pytest.approx(1.005, rel=1e-3)
+
+
+@pytest.mark.parametrize("nu", [1, 1.5, 2.5])
+def test_matern_brackets_close(nu):
+    x = np.random.default_rng(0).uniform(-1, 1, (30, 1))
+    assert lipcli.certify(process(Matern(0.5, nu=nu), alpha=0.01).fit(x, np.sin(3 * x[:, 0])), seconds=60).closed
+
+
+def test_a_linear_kernel_whose_terms_cancel():
+    x, y = datasets.load_wine(return_X_y=True)
+    model = KernelRidge(kernel="linear", alpha=1e-6).fit(x, y)
+    weights = [sum(Fraction(a) * Fraction(b) for a, b in zip(model.dual_coef_, column, strict=True)) for column in x.T]
+    assert sum(weight**2 for weight in weights) <= Fraction(lipcli.certify(model).upper) ** 2
+
+
 class Tweaked(SVC):
     pass
 
@@ -328,8 +362,9 @@ def test_points_as_people_save_them(text, tmp_path):
 
 
 def test_named_columns_are_put_in_the_models_order(tmp_path):
-    (tmp_path / "p.csv").write_text("id,B,a\n7,1,2\n")
-    assert read_points(tmp_path / "p.csv", 2, None, ["a", "b"])[0].tolist() == [[2, 1]]
+    for text in ("id,B,a\n7,1,2\n", "# b,a\n1,2\n"):
+        (tmp_path / "p.csv").write_text(text)
+        assert read_points(tmp_path / "p.csv", 2, None, ["a", "b"])[0].tolist() == [[2, 1]]
 
 
 @pytest.mark.parametrize(
@@ -340,6 +375,9 @@ def test_named_columns_are_put_in_the_models_order(tmp_path):
         ("1,2\n3,nan", "finite"),
         ("a,b\n", "no points"),
         ("1,234;5\n", "ambiguous"),
+        ("a,b\n1,2\n#N/A,3", "line 3"),
+        ("a,b\nNA,NA\n1,2", "line 2"),
+        ("0,1\n0.5,2", "header or a point"),
     ],
 )
 def test_bad_points_are_refused(text, words, tmp_path):

@@ -23,7 +23,7 @@ def slope(features, x):
 
 def bracket(features, budget=1e9, tolerance=1e-4):
     """With a budget of work and not of time, so that the tests repeat."""
-    return bracket_map(features, Box.of(features.domain, features.dim), Effort(tolerance, budget), "supremum")
+    return bracket_map(features, Box.of(features.domain, features.dim), Effort(tolerance, budget))
 
 
 def assert_closed_at(found, expected, rel=1e-4):
@@ -68,7 +68,7 @@ def test_a_bound_holds_on_a_small_box(features, log_size):
     generator = np.random.default_rng(1)
     centre, half = generator.uniform(-1, 1, features.dim), 10**log_size
     box = Box(centre - half, centre + half)
-    upper = bracket_map(features, box, Effort(1e-10, 1.0), "supremum").upper
+    upper = bracket_map(features, box, Effort(1e-10, 1.0)).upper
     for signs in np.clip(generator.uniform(-3, 3, (100, features.dim)), -0.999999, 0.999999):
         assert slope(features, centre + half * signs) <= upper + 1e-14
 
@@ -163,6 +163,35 @@ def test_a_planted_peak_is_found(dim):
     weights = 1e6 * (1 + 0.5 * generator.standard_normal((min(dim, 3), dim)))
     features = FeatureMap(weights, -weights @ generator.uniform(-0.5, 0.5, dim), "tanh", domain=UNIT)
     assert_closed_at(bracket(features), np.linalg.norm(weights, 2))
+
+
+@pytest.mark.parametrize("domain", [UNIT, "all"])
+@pytest.mark.parametrize(
+    ("weights", "biases", "readout"),
+    [
+        ([[1], [-1]], [0, 0], None),
+        ([[1, -1], [-1, 1]], [0, 0], None),
+        ([[1, -1], [-1, 1]], [0, 0], [1, -1]),
+        ([[1, -1, 0], [0, 1, -1], [-1, 0, 1], [-1, 0, 1]], [0, 0, 0, 10], [1, 1, -1, 3]),
+    ],
+)
+def test_the_point_lies_on_no_kink(weights, biases, readout, domain):
+    features = FeatureMap(weights, biases, "relu", readout=readout, domain=domain)
+    found = bracket(features)
+    assert_closed_at(found, by_enumeration(features))
+    assert slope(features, found.at) == pytest.approx(found.lower)
+
+
+@pytest.mark.parametrize(
+    ("weights", "biases", "activation", "truth"),
+    [
+        ([1], [200], "tanh", 4 * math.exp(-398)),
+        ([1e-170], [0], "relu", 1e-170),
+        ([[1e100, 0], [1e-70, 0]], [-1e101, 0], "relu", 1e-70),
+    ],
+)
+def test_upper_survives_underflow(weights, biases, activation, truth):
+    assert bracket(FeatureMap(weights, biases, activation, domain=UNIT), 1e6).upper >= truth
 
 
 def test_given_cosines_on_the_whole_line():

@@ -208,6 +208,20 @@ def test_a_failed_study_keeps_the_others(cli, monkeypatch):
     assert {row["study"] for row in table("results/quick/quantiles.csv")} == {"gaussian"}
 
 
+def test_an_interrupt_wrapped_by_numba_is_no_failure(cli, monkeypatch):
+    def interrupted(task):
+        raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+
+    monkeypatch.setattr(runner, "run_task", interrupted)
+    outcome = cli("sweep", "quick", "--realizations=5")
+    assert outcome.status == 130 and "again" in outcome.err
+
+
+def test_draw_overwrites_only_maps(cli):
+    Path("c.yaml").write_text("kernel: relu\nN: 10")
+    assert cli("draw", "c.yaml", "--out=c.yaml").refused(".npz")
+
+
 def test_a_second_process_is_turned_away(tmp_path):
     with open_store(tmp_path):
         second = start(*LONG, "--out", tmp_path)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lipcli.config.study import read_estimator, read_tolerance
+from lipcli.config.study import read_estimator, read_grid_points, read_tolerance
 from lipcli.core import values
 from lipcli.core.arrays import Array
 from lipcli.core.errors import InputError, missing_extra
@@ -19,6 +19,7 @@ from lipcli.models.points import read_points
 from lipcli.models.radii import Radii, as_classes, certified_radii
 from lipcli.slope.bracket import DEFAULT_TOLERANCE, Bracket, Effort
 from lipcli.slope.feature_map import FeatureMap, real_array
+from lipcli.slope.line import PAPER_POINTS
 
 if TYPE_CHECKING:
     from lipcli.models.model import Model
@@ -55,6 +56,7 @@ def certify(
     tolerance: float | str = DEFAULT_TOLERANCE,
     seconds: float | str = DEFAULT_SECONDS,
     estimator: str = "supremum",
+    grid_points: int | str | None = None,
     units: str = "input",
     points: Any = None,
     label: Any = None,
@@ -72,6 +74,10 @@ def certify(
         effort = Effort(tolerance, math.inf, time.monotonic() + values.between(1e-9, 1e7)(seconds))
     with reading("estimator"):
         estimator = read_estimator(estimator)
+    with reading("grid_points"):
+        if grid_points is not None and estimator != "grid":
+            raise ValueError("applies to the estimator grid only")
+        count = read_grid_points(PAPER_POINTS if grid_points is None else grid_points)
     with reading("units"):
         units = values.word(units, ["input", "scaled"])
     with reading("domain"):
@@ -82,10 +88,11 @@ def certify(
     if isinstance(subject, FeatureMap):
         if points is not None or units != "input":
             raise InputError("applies to fitted models only", "units" if points is None else "points")
-        from lipcli.slope.estimators import bracket_map
+        from lipcli.slope.estimators import bracket_map, grid_of_map
 
         box = Box.of(sides or subject.domain, subject.dim).require_bounded_or_all()
-        return _certificate(bracket_map(subject, box, effort, estimator), box, effort)
+        found = grid_of_map(subject, box, count) if estimator == "grid" else bracket_map(subject, box, effort)
+        return _certificate(found, box, effort)
     if estimator != "supremum":
         raise InputError("grid applies to feature maps only", "estimator")
     _require("sklearn")
@@ -99,7 +106,7 @@ def certify(
     uppers = np.array([pair.upper for pair in certificate.pairs or [certificate]])
     radii = certified_radii(fitted, *table, uppers, Box.of(certificate.domain, fitted.dim), units == "scaled")
     if out is not None:
-        _write(radii, Path(out), units)
+        _write(radii, Path(out).expanduser(), units)
     return replace(certificate, radii=radii)
 
 

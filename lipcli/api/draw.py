@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 from typing import Any
 
 from lipcli.config.plan import Config, make_plan
@@ -19,6 +20,8 @@ def draw(
     **keys: Any,
 ) -> FeatureMap:
     """The map behind one sample of a sweep: that of `study`, at the width `N`. `out` saves it as an .npz."""
+    if out is not None and (Path(out).suffix != ".npz" or Path(out).is_dir()):
+        raise InputError(f"expected a file whose name ends in .npz, got {out}", "out")
     with reading("realization"):
         number = values.whole(0, MAX_REALIZATIONS - 1)(realization)
     studies = {curve.study.name: curve.study for curve in make_plan(config, keys).curves}
@@ -31,5 +34,5 @@ def draw(
         raise InputError("a map has one width; choose it", "N")
     drawn = draw_map(chosen, chosen.N[0], number)
     if out is not None:
-        drawn.save(out)
+        drawn.save(Path(out).expanduser())
     return drawn

@@ -1,6 +1,7 @@
 import os
 import re
 import time
+import zlib
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -41,8 +42,9 @@ class DryRun:
 
 
 def default_folder(plan: Plan) -> Path:
-    """A name stays inside results/, whatever it holds."""
-    return Path("results", re.sub(r"^[.-]+|[^\w.=+-]+", "_", plan.stem, flags=re.ASCII)[:100])
+    """A name stays inside results/, whatever it holds, and two names never share a folder."""
+    safe = re.sub(r"^[.-]+|[^\w.=+-]+", "_", plan.stem, flags=re.ASCII)[:100]
+    return Path("results", safe if safe == plan.stem else f"{safe}-{zlib.crc32(ascii(plan.stem).encode()):08x}")
 
 
 def sweep(
@@ -63,7 +65,7 @@ def sweep(
     plan = config if isinstance(config, Plan) else make_plan(config, keys)
     if scheduler and workers is not None:
         raise InputError("the cluster decides how many workers there are; remove it or the scheduler", "workers")
-    folder, count = None if out is None else Path(out), worker_count(workers)
+    folder, count = None if out is None else Path(out).expanduser(), worker_count(workers)
     started, began = datetime.now(UTC), time.monotonic()
     with open_store(folder) as store:
         runner = Runner(missing_tasks([curve.study for curve in plan.curves], store), store, progress)
@@ -95,7 +97,9 @@ def sweep(
 
 def _export(result: Sweep, folder: Path, plot: bool) -> None:
     figures = [folder / "figure.png", folder / "figure.pdf"]
-    write_tables(result, folder, derived=figures)
+    stems = ("paths", "distribution")
+    others = [folder / f"{stem}.{ending}" for stem in stems for ending in ("png", "pdf")]
+    write_tables(result, folder, derived=[*figures, *others])
     if plot and not all(figure.exists() for figure in figures):
         from lipcli.report.canvas import save
         from lipcli.report.quantile_figure import quantile_figure
@@ -109,9 +113,11 @@ def dry_run(
     """The resolved studies, what `out` already holds, and the cost of the rest. It writes nothing."""
     plan = config if isinstance(config, Plan) else make_plan(config, keys)
     studies, count = [curve.study for curve in plan.curves], worker_count(workers)
-    with open_store(None if out is None else Path(out), read_only=True) as store:
+    with open_store(None if out is None else Path(out).expanduser(), read_only=True) as store:
         runner = Runner(missing_tasks(studies, store), store)
         runner.calibrate(1.0)
+        if runner.failures:
+            raise SweepFailed(Sweep((), None, runner.failures))
         planned = tuple(
             PlannedStudy(
                 each,

@@ -1,13 +1,15 @@
+import _thread
 import importlib
 import io
 import logging
 import sys
+import threading
 from typing import Annotated
 
 import typer
 
 from lipcli import __version__
-from lipcli.core.errors import InputError, LipcliError
+from lipcli.core.errors import InputError, LipcliError, is_interrupt
 
 COMMANDS = ("exact", "sweep", "plot", "width", "draw", "certify")
 
@@ -31,10 +33,16 @@ def _root(
 
 def build(arguments: list[str]) -> typer.Typer:
     """With only the command that was asked for, if any was, to start quickly."""
-    app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
     app.callback()(_root)
     for name in arguments[:1] if arguments[:1] and arguments[0] in COMMANDS else COMMANDS:
-        app.command(name)(importlib.import_module(f"lipcli.cli.{name}").command)
+        command = importlib.import_module(f"lipcli.cli.{name}").command
+        app.command(name, short_help=(command.__doc__ or "").split("\n")[0])(command)
     return app
 
 
@@ -44,18 +52,29 @@ def run(arguments: list[str]) -> int:
         build(arguments)(arguments, prog_name="lipcli")
     except SystemExit as stop:
         return int(stop.code or 0)
-    except KeyboardInterrupt:
-        return 130
     except (LipcliError, OSError, MemoryError) as error:
         print(f"Error: {str(error) or 'out of memory'}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
+    except BaseException as error:
+        if not is_interrupt(error):
+            raise
+        return 130
     return 0
+
+
+def _repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+    """A Ctrl-C inside one of the compiler's callbacks cannot propagate, so it is sent again."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.02, _thread.interrupt_main).start()
+    else:
+        sys.__unraisablehook__(lost)
 
 
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    sys.unraisablehook = _repeat_lost_interrupt
     notes = logging.getLogger("lipcli")
     notes.setLevel(logging.INFO)
     notes.addHandler(logging.StreamHandler())

@@ -29,6 +29,7 @@ def command(
     tolerance: Annotated[str | None, _option("T", "The relative width at which the bracket is closed.")] = None,
     seconds: Annotated[str | None, _option("S", "End with the best bracket after this long.")] = None,
     estimator: Annotated[str | None, _option("NAME", "supremum, or grid for the paper's lower bound.")] = None,
+    grid_points: Annotated[str | None, _option("P", "The interior points of the grid; 99 by default.")] = None,
     at_most: Annotated[str | None, _option("L", "Exit with status 3 unless the constant is proved ≤ L.")] = None,
     units: Annotated[str | None, _option("NAME", "input, or scaled for those after a pipeline's scalers.")] = None,
     points: Annotated[Path | None, _option("CSV", "Certify a radius around each of these points.")] = None,
@@ -53,6 +54,7 @@ def command(
         "units": units,
         "label": label,
     }
+    options["grid_points"] = grid_points
     given: dict[str, Any] = {key: text for key, text in options.items() if text is not None}
     found = certify(
         file,
@@ -68,6 +70,7 @@ def command(
         _describe(found, out)
     if limit is not None and not found.upper <= limit:
         why = "a steeper slope is attained" if found.lower > limit else "try more --seconds or a smaller --tolerance"
+        why = f"{found.method} proves no upper end" if math.isinf(found.upper) and found.lower <= limit else why
         note(f"Cannot prove that the constant is at most {limit:.10g}: {why}.")
         raise typer.Exit(3)
 

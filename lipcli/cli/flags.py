@@ -32,10 +32,11 @@ def with_keys(model: type[Setting], without: Collection[str] = ()) -> Callable[[
     fields = {"kernel": own["kernel"]} | kernel_fields() | own
     fields = {key: field for key, field in fields.items() if key not in without}
     choices = {"kernel": list(kernels()), "activation": list(activations())}
+    choices |= {"estimator": ["supremum", "grid"], "features": ["phase", "paired"]}
 
     def parameter(key: str) -> inspect.Parameter:
         field, flag = fields[key], "--" + key.replace("_", "-")
-        text = f"{field.description or key}{': ' + ', '.join(choices[key]) if key in choices else ''}"
+        text = f"{field.description or key}{': ' + ', '.join(choices[key]) if key in ('kernel', 'activation') else ''}"
         default = field.default[0] if isinstance(field.default, tuple) else field.default
         shown = not field.is_required() and default not in (None, "") and key != "dim"
         option = typer.Option(

@@ -9,7 +9,12 @@ from lipcli.cli.output import print_json
 
 def command(
     folders: Annotated[list[Path], typer.Argument(help="Results folders of lipcli sweep.")],
-    kind: Annotated[str, typer.Option(help="quantiles, paths or distribution.")] = "quantiles",
+    kind: Annotated[
+        str,
+        typer.Option(
+            help="quantiles, paths or distribution.", autocompletion=lambda: ["quantiles", "paths", "distribution"]
+        ),
+    ] = "quantiles",
     x: Annotated[str, typer.Option("--x", metavar="KEY", help="The horizontal axis, such as dim or nu.")] = "N",
     study: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this study or panel.")] = None,
     size: Annotated[str | None, typer.Option(metavar="W,H", help="In inches.")] = None,
@@ -26,7 +31,7 @@ def command(
 
     out = out or folders[0]
     plot(*folders, kind=kind, x=x, study=study, size=flags.value(size, "--size"), out=out)
-    written = [str(path) for path in targets(out, kind, x, plain=len(folders) == 1 and not study)]
+    written = [str(path) for path in targets(out, kind, x, folders, bool(study))]
     if json:
         print_json({"files": written})
     else:

@@ -7,6 +7,7 @@ from lipcli.cli import flags
 from lipcli.cli.output import duration, note, print_json, print_table, progress_bar
 from lipcli.config.plan import make_plan, shipped_configs
 from lipcli.config.study import Study, written
+from lipcli.core.errors import is_interrupt
 
 if TYPE_CHECKING:
     from lipcli.api.sweep import DryRun
@@ -45,13 +46,17 @@ def command(
 
     folder = out or api.default_folder(plan)
     if dry_run:
+        if scheduler:
+            note("A dry run does not contact the scheduler: the estimate is for this machine.")
         return _forecast(api.dry_run(plan, out=folder, workers=workers), folder, json)
     try:
         with progress_bar("sweep") as progress:
             result = api.sweep(
                 plan, out=folder, workers=workers, plot=not no_plot, scheduler=scheduler, progress=progress
             )
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, SystemError) as error:
+        if not is_interrupt(error):
+            raise
         note(f"Interrupted. Finished samples are kept in {folder}: run the same command again to go on.")
         raise typer.Exit(130) from None
     except SweepFailed as failure:

@@ -11,7 +11,9 @@ from lipcli.config.study import Study
 def command(
     keys: dict[str, Any],
     margin: Annotated[str, typer.Option(metavar="M", help="The excess allowed: 0.01 is 1%.")],
-    seconds: Annotated[str | None, typer.Option(metavar="S", help="Nominal work for one simulation.")] = None,
+    seconds: Annotated[
+        str | None, typer.Option(metavar="S", help="Nominal work for one simulation; 20 by default.")
+    ] = None,
     workers: flags.Workers = None,
     json: flags.Json = False,
 ) -> None:
@@ -35,7 +37,7 @@ def command(
         print(f"No N was found for {claim} with probability {answer.delta:g}: {answer.method}.")
     else:
         limit = (1 + answer.margin) * answer.lipschitz
-        print(f"From N = {answer.N} features on, {claim} = {limit:.6g} with probability {answer.delta:g}.")
+        print(f"From N = {answer.N} features on, {claim} = {limit:.8g} with probability {answer.delta:g}.")
         print(f"An estimate, by {answer.method}.")
     if answer.coverage is not None:
         seen = f"{answer.coverage:.3f} ± {answer.coverage_error:.3f}"

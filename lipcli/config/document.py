@@ -105,6 +105,8 @@ class _Reader:
                 raise located("a key must be a word", place)
             key = key_node.value
             value = self.value(value_node, key, depth + 1)
+            if key.isdigit() and value == "":
+                raise located(f",{key} is ambiguous; write numbers with no comma", place)
             if key == "<<":
                 merged += value if isinstance(value, list) else [value]
                 if not all(isinstance(part, Located) for part in merged):

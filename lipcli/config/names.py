@@ -12,7 +12,7 @@ def _suffix(study: Study, keys: Sequence[str]) -> str:
     parts, resolved = [], study.resolved()
     for key in dict.fromkeys(keys):
         if key in resolved and key not in ("kernel", "name"):
-            text = re.sub(r"[\[\] :]", "", written(resolved[key])).replace(",", "_")[:30]
+            text = re.sub(r"[\[\] :]", "", written(resolved[key], 6)).replace(",", "_")[:30]
             parts.append(f"-{text}" if key in ("activation", "estimator", "features") else f"-{key}{text}")
     return "".join(parts)
 

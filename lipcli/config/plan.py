@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,9 +16,11 @@ from lipcli.config.study import Study, read_estimator, uses, written
 from lipcli.core import values
 from lipcli.core.errors import InputError, suggestion
 from lipcli.core.keys import reading
+from lipcli.kernels.kernel import Kernel
 
 MAX_STUDIES, MAX_SAMPLES = 5000, 10**8
-Config = str | os.PathLike[str] | Mapping[str, Any] | None
+_ESTIMATOR_KEYS = ("tolerance", "budget", "grid_points")
+Config = str | os.PathLike[str] | Mapping[str, Any] | Kernel | None
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,10 @@ def _find(config: str | os.PathLike[str]) -> Path:
 
 def make_plan(config: Config, overrides: Mapping[str, Any]) -> Plan:
     """Overrides beat a study's keys, which beat the top-level ones."""
+    if isinstance(config, Kernel):
+        config, overrides = None, {**overrides, "kernel": config}
+    if not isinstance(config, str | os.PathLike | Mapping | None):
+        raise InputError(f"expected a path, a name, a mapping or a kernel, got {values.shown(config)}", "config")
     path = None if config is None or isinstance(config, Mapping) else _find(config)
     document = read_file(path) if path else config if isinstance(config, Mapping) else {}
     top, flags = _level(document, "studies"), _level(overrides, "studies")
@@ -77,7 +84,12 @@ def make_plan(config: Config, overrides: Mapping[str, Any]) -> Plan:
     stacks = [_stacked(top, level, flags) for level in levels]
     if sum(math.prod(len(entry.options) for entry in stack.values()) for stack in stacks) > MAX_STUDIES:
         raise located(f"past the limit of {MAX_STUDIES} studies", str(path or ""))
-    curves = _curves(stacks, str(path or ""), estimator_overridden="estimator" in flags)
+    try:
+        curves = _curves(stacks, str(path or ""), estimator_overridden="estimator" in flags)
+    except InputError as error:
+        if path and flags and str(error).startswith(str(path)):
+            raise InputError(f"{error} (with {', '.join(flags)} overridden)") from None
+        raise
     if sum(len(curve.study.N) * curve.study.realizations for curve in curves) > MAX_SAMPLES:
         raise located(f"realizations: times the widths, past the limit of {MAX_SAMPLES:.0e} samples", str(path or ""))
     return Plan(curves, path.stem if path else curves[0].panel if curves[0].label else curves[0].study.name)
@@ -112,6 +124,8 @@ def _level(mapping: Mapping[str, Any], *extra: str) -> _Level:
             raise located("vary: expected keys with lists, such as {nu: [1.5, 2]}", place)
         for varied, options, where in entries(value, known, place):
             try:
+                if where and isinstance(options, str) and re.fullmatch(r"\d+,\d+", options):
+                    raise ValueError(f"{options} is ambiguous; write a decimal point, or a list in brackets")
                 level[varied] = _Entry(varied, tuple(values.listed(options)), where, varied=True)
             except ValueError as problem:
                 raise located(f"{varied}: {problem}", where) from None
@@ -156,7 +170,7 @@ def _curves(stacks: list[_Level], source: str, estimator_overridden: bool) -> tu
             unused |= {stack[key]: keys for key in keys.keys() - applicable.keys()}
             found.setdefault(study, (panel, [key for key in applicable if stack[key].varied]))
     for entry, keys in unused.items():
-        if entry in used or (estimator_overridden and entry.key in Study.model_fields and ", line" in entry.place):
+        if entry in used or (estimator_overridden and entry.key in _ESTIMATOR_KEYS and entry.place):
             continue
         problem = InputError("no study uses it, given its kernel and estimator; remove it", entry.key)
         try:
@@ -174,13 +188,15 @@ def _named(found: dict[Study, tuple[int, list[str]]], source: str) -> tuple[Curv
         repeated = next(label for label in labels if labels.count(label) > 1)
         raise located(f"name: two studies are called {repeated!r}; give each its own", source)
     titles: dict[int, str] = {}
-    curves = []
+    curves, seen = [], set[tuple[int, str]]()
     for study, name in zip(studies, labels, strict=True):
         panel, varied = found[study]
         if panel not in titles:
             title = names.panel_title(study, varied) if varied else name
             titles[panel] = title if title not in titles.values() else f"{title} ({panel + 1})"
         keys = study.resolved()
-        label = "; ".join(f"{key} = {written(keys.get(key))}" for key in varied)
+        label = "; ".join(f"{key} = {written(keys.get(key), 6)}" for key in varied)
+        label = name if (panel, label) in seen else label
+        seen.add((panel, label))
         curves.append(Curve(study.model_copy(update={"name": name}), titles[panel], label))
     return tuple(curves)

@@ -8,7 +8,7 @@ from pydantic import Field, PlainValidator, model_validator
 from pydantic.fields import FieldInfo
 
 from lipcli.core import values
-from lipcli.core.errors import InputError
+from lipcli.core.errors import InputError, suggestion
 from lipcli.core.keys import Keys, reading
 from lipcli.kernels.activation import Activation, activations
 from lipcli.kernels.differences import Custom
@@ -37,6 +37,9 @@ class Setting(Keys):
         keys = dict(keys)
         with reading("dim"):
             dim = values.whole(1, values.MAX_DIM)(keys["dim"]) if "dim" in keys else None
+        known = [*cls.model_fields, *kernel_fields()]
+        for key in sorted(keys.keys() - known):
+            raise InputError(f"unknown key; {suggestion(key, known)}", key)
         own = {key: keys.pop(key) for key in kernel_fields() if key in keys}
         if "lengthscale" in own:
             own["lengthscale"] = per_axis("lengthscale", own["lengthscale"], dim)
@@ -103,6 +106,8 @@ def unused_key(key: str, keys: Mapping[str, Any]) -> InputError:
             f"for scikit-learn's gamma write lengthscale {(2 * gamma) ** -0.5:.10g} (1/√(2·gamma))",
             key,
         )
+    if key in activation_keys() and "activation" in keys_used_by(keys) and isinstance(keys.get("activation"), str):
+        return InputError(f"the {keys['activation']} activation does not use it; remove it", key)
     takes = ", ".join(sorted(keys_used_by(keys)))
     return InputError(f"the {kind.name} kernel does not use it (it takes {takes}); remove it", key)
 

@@ -1,6 +1,7 @@
 """The keys of a study."""
 
 import math
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -16,19 +17,20 @@ from lipcli.kernels.domain import ALL, UNIT
 from lipcli.kernels.kernel import Kernel, NeuronKernel
 from lipcli.kernels.shift_invariant import Spectral
 from lipcli.slope.bracket import DEFAULT_TOLERANCE, STREAMED_TOLERANCE
+from lipcli.slope.line import PAPER_POINTS
 
 MAX_N, MAX_WIDTHS, MAX_REALIZATIONS, MAX_GRID_POINTS, MAX_DELTAS = 10**10, 1000, 10**7, 20_000, 100
 MAX_WEIGHTS = 10**8
 """N × dim, for a map that must be held in memory."""
 
-read_width = values.whole(1, MAX_N)
+read_width, read_grid_points = values.whole(1, MAX_N), values.whole(1, MAX_GRID_POINTS)
 
 
 def read_widths(value: Any, multiple: int = 1) -> tuple[int, ...]:
     """Ascending widths. A range is rounded to multiples of `multiple`, and a list must consist of them."""
     if isinstance(value, Mapping):
         ends = {values.word(key, ["from", "to", "per_decade"]): end for key, end in value.items()}
-        if not {"from", "to"} <= ends.keys():
+        if not {"from", "to"} <= ends.keys() or len(ends) < len(value):
             raise ValueError("a range looks like {from: 10, to: 1e6, per_decade: 3}")
         low, high = read_width(ends["from"]), read_width(ends["to"])
         per_decade = values.whole(1, MAX_WIDTHS)(ends.get("per_decade", 3))
@@ -57,7 +59,7 @@ def _read_deltas(value: Any) -> tuple[float, ...]:
 
 def _read_name(value: Any) -> str:
     value = values.unescaped(value) if isinstance(value, str) else value
-    if not isinstance(value, str) or len(value) > 200 or not value.isprintable():
+    if not isinstance(value, str) or len(value) > 200 or re.search(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", value):
         raise ValueError(f"expected one line of text, 200 characters at most, got {values.shown(value)}")
     return value
 
@@ -93,8 +95,8 @@ class Study(Setting):
     estimator: Annotated[str, PlainValidator(read_estimator)] = Field(
         default="supremum", description="supremum brackets the true constant; grid is the paper's maximum"
     )
-    grid_points: Annotated[int, PlainValidator(values.whole(1, MAX_GRID_POINTS))] = Field(
-        default=99, description="the interior points of the grid estimator"
+    grid_points: Annotated[int, PlainValidator(read_grid_points)] = Field(
+        default=PAPER_POINTS, description="the interior points of the grid estimator"
     )
     tolerance: Annotated[float, PlainValidator(read_tolerance)] = Field(
         default=DEFAULT_TOLERANCE, description="the relative width at which a bracket is closed"
@@ -183,10 +185,12 @@ def uses(key: str, estimator: str, kernel: Kernel | type[Kernel]) -> bool:
     return key not in (("tolerance", "budget") if estimator == "grid" else ("grid_points",))
 
 
-def written(value: Any) -> str:
-    """A key's value as one would type it, to full precision."""
+def written(value: Any, figures: int = 17) -> str:
+    """A key's value as one would type it, by default to full precision."""
+    if isinstance(value, Kernel):
+        return " ".join([value.title, *(f"{key}={written(each, figures)}" for key, each in value if each is not None)])
     if isinstance(value, tuple | list):
-        return f"[{', '.join(map(written, value))}]"
+        return f"[{', '.join(written(each, figures) for each in value)}]"
     if isinstance(value, float):
-        return repr(float(value)).removesuffix(".0")
+        return repr(float(f"{value:.{figures}g}")).removesuffix(".0")
     return "" if value is None else str(value)

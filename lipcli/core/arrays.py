@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 EPS = 2.0**-52
+UNDERFLOW = 1e-150
+"""The square of a smaller number may be lost."""
 
 # In compiled code these casts give plain machine integers, which NumPy's annotations do not know.
 intp: Any = np.intp

@@ -32,3 +32,10 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 
 def missing_extra(extra: str, purpose: str) -> LipcliError:
     return LipcliError(f"{purpose} needs the extra lipcli[{extra}]: run pip install '.[{extra}]' in a clone of lipcli")
+
+
+def is_interrupt(error: BaseException | None) -> bool:
+    """Numba turns a Ctrl-C that arrives while it returns a value into a SystemError."""
+    return error is not None and (
+        isinstance(error, KeyboardInterrupt) or is_interrupt(error.__cause__ or error.__context__)
+    )

@@ -39,7 +39,8 @@ def integrate(integrand: Callable[[Array, Array], Array], edges: Array, toleranc
     rows, columns = np.nonzero(np.diff(edges) > 0)
     low, high = edges[rows, columns], edges[rows, columns + 1]
     settled = np.zeros(len(edges))
-    while len(rows) < _MAX_PANELS:
+    panels = 0
+    while (panels := panels + len(rows)) < _MAX_PANELS + 20 * edges.size:
         rough, fine = (
             np.einsum("ij,ij->i", integrand(rows[:, None], nodes), weights)
             for nodes, weights in (gauss(low, high, 5), gauss(low, high, 8))

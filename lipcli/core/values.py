@@ -41,6 +41,7 @@ def word(value: Any, choices: Iterable[str]) -> str:
 
 def extended_number(value: Any) -> float:
     """A number or an infinity: 1e3, 1_000, 3/2, inf."""
+    value = value.item() if getattr(value, "ndim", None) == 0 else value
     if isinstance(value, bool) or not isinstance(value, str | numbers.Real):
         raise ValueError(f"expected a number, got {shown(value)}")
     text = unicodedata.normalize("NFKD", str(value)) if isinstance(value, str) else None
@@ -103,7 +104,7 @@ def probability(value: Any) -> float:
 
 
 def is_list(value: Any) -> bool:
-    return not isinstance(value, str | Mapping) and isinstance(value, Iterable)
+    return not isinstance(value, str | Mapping) and isinstance(value, Iterable) and getattr(value, "ndim", 1) > 0
 
 
 def listed(value: Any) -> list[Any]:

@@ -15,6 +15,9 @@ from lipcli.core.keys import Named
 from lipcli.core.quadrature import composite, gauss
 from lipcli.kernels.activations import normal_density
 
+MAX_BIAS = 1e8
+"""Beyond this a double cannot resolve the pre-activation near 0."""
+
 _DEVIATIONS = np.array([-38, -30, -24, -19, -15, -12, -9, -7, -5, -3.5, -2, -1, 0.0])
 _DEVIATIONS = np.concatenate([_DEVIATIONS, -_DEVIATIONS[-2::-1]])
 
@@ -118,7 +121,7 @@ def read_bias(value: Any) -> BiasLaw:
     pair = values.listed(next(iter(value.values()))) if isinstance(value, Mapping) and len(value) == 1 else []
     if len(pair) != 2:
         raise ValueError(f"expected normal:mean,std or uniform:low,high, got {values.shown(value)}")
-    first, second = map(values.number, pair)
+    first, second = map(values.between(-MAX_BIAS, MAX_BIAS), pair)
     if values.word(next(iter(value)), ["normal", "uniform"]) == "normal":
         if second < 1 / values.LARGEST:
             raise ValueError(f"the standard deviation must be positive, got {second:g}")

@@ -87,9 +87,11 @@ class Custom(Kernel):
 
     def _local_square(self, x: Array, domain: Box) -> tuple[float, Array, float]:
         """λmax(∂x∂y k(x, x)), its direction and its error, by Richardson's table on one-sided steps."""
-        steps = np.where(x < domain.centre, domain.half, -domain.half) * (math.sqrt(5) - 1) / 4
+        steps = np.where(x < domain.centre, domain.half, -domain.half) / 2
         row: list[Array] = []
         centre, best, best_error, size = self(x, x), np.zeros((len(x), len(x))), math.inf, 0.0
+        # A power of two halves exactly and adds to x with little rounding.
+        steps = np.copysign(2.0 ** np.floor(np.log2(np.abs(steps))), steps)
         for _ in range(40):
             ends = x + np.diag(steps)
             sides = np.array([self(x, end) for end in ends])
@@ -97,22 +99,22 @@ class Custom(Kernel):
             for i, j in itertools.combinations_with_replacement(range(len(x)), 2):
                 between[i, j] = between[j, i] = self(ends[i], ends[j])
             previous, row = row, [(between - sides - sides[:, None] + centre) / np.outer(steps, steps)]
-            size = max(size, np.abs(row[0]).max())
-            noise = 64 * EPS * max(abs(centre), np.abs(between).max()) / np.abs(steps).min() ** 2
-            if noise > best_error or best_error < 1e-11 * size:
-                break
+            size, shortest = max(size, np.abs(row[0]).max()), np.abs(steps).min()
+            noise = 64 * EPS * (max(abs(centre), np.abs(between).max()) / shortest + size * np.abs(x).max()) / shortest
             for order, coarse in enumerate(previous[:5], 1):
                 row.append(row[-1] + (row[-1] - coarse) / (2**order - 1))
                 error = len(x) * max(np.abs(row[-1] - coarse).max(), noise)
                 # An estimate made at long steps is dropped once shorter steps contradict it.
-                if error < best_error or np.abs(row[0]).max() > 2 * np.abs(best).max() + noise + best_error:
+                if error < best_error or np.abs(row[0] - best).max() > np.abs(previous[0] - best).max() + 4 * noise:
                     best, best_error = row[-1], error
+            if previous and noise > _SETTLED * size:
+                break
             steps = steps / 2
         square, direction = top_eigenpair(best)
-        if best_error > _SETTLED * size + 1e-300 and size > noise:
+        if size and best_error > _SETTLED * size:
             raise UnknownConstant(
-                f"the differences of k do not settle at x = {x}: the kernel is too rough there, "
-                "and its constant may be infinite"
+                f"the differences of k do not settle at x = {x}: the kernel is too rough there, and its "
+                "constant may be infinite, or the box is too small for double precision"
             )
         if square < -best_error:
             raise InputError(f"k is not positive definite near x = {x}", "kernel")

@@ -72,6 +72,15 @@ class Box:
         """The largest |x| on each axis."""
         return np.maximum(-self.low, self.high)
 
+    @cached_property
+    def skew(self) -> Array:
+        """Unrelated shares of a half-width. A point moved by them lies on no kink that symmetry could explain."""
+        return np.sqrt(np.arange(self.dim) + np.pi) % 0.1 + 0.01
+
+    @property
+    def off_centre(self) -> Array:
+        return self.centre + self.skew * self.half if self.bounded else self.skew
+
     @property
     def nearest(self) -> Array:
         """The point closest to the origin."""

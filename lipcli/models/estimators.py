@@ -47,6 +47,15 @@ def dense(array: Any) -> Array:
     return real_array("the model's coefficients", array)
 
 
+def input_dim(estimator: Any) -> int:
+    """Refuses an unfitted estimator. `check_is_fitted` would accept a Gaussian process's prior."""
+    if hasattr(estimator, "X_train_") and np.ndim(estimator.X_train_) == 2:
+        return np.shape(estimator.X_train_)[1]
+    if not hasattr(estimator, "n_features_in_"):
+        raise refuse(estimator, "is not fitted; call fit first")
+    return int(estimator.n_features_in_)
+
+
 def _scaling(scaler: Any, centre: Any, spread: Any) -> Scaling:
     ones = np.ones(scaler.n_features_in_)
     factor = ones if spread is None else 1 / dense(spread)
@@ -75,7 +84,7 @@ def _machine(model: Any, gamma: Any, centres: Any, readout: Array, intercept: An
         kernel = repr(model.kernel) if isinstance(model.kernel, str) else "callable"
         raise refuse(model, f"with the kernel {kernel} is not supported; rbf, laplacian and linear are")
     if model.kernel == "linear":
-        return Linear(readout=readout @ centres, intercept=intercept, kernel_factor=ones)
+        return Linear(readout=centres, kernel_factor=ones).then(readout, intercept)
     gamma = 1 / len(ones) if gamma is None else float(gamma)
     summand = Summand(Gaussian(), ones * math.sqrt(2 * gamma)) if model.kernel == "rbf" else Summand(None, ones * gamma)
     return Expansion(
@@ -129,7 +138,7 @@ def _summands(kernel: Any, dim: int) -> tuple[list[Summand], float]:
 
 
 def _gaussian_process(model: Any) -> Function:
-    summands, constant = _summands(model.kernel_, model.n_features_in_)
+    summands, constant = _summands(model.kernel_, input_dim(model))
     if constant < 0 or any(each.variance < 0 for each in summands):
         raise refuse(model, f"has the indefinite kernel {model.kernel_}, which is not supported")
     return Expansion(

@@ -3,12 +3,12 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Self
 
 import numpy as np
 
-from lipcli.core.arrays import Array, batches
+from lipcli.core.arrays import EPS, UNDERFLOW, Array, batches
 from lipcli.kernels.activation import Activation
 from lipcli.kernels.domain import Box
 from lipcli.kernels.radial import Radial
@@ -50,37 +50,66 @@ class Function(ABC):
 
     readout: Array | None = None
     intercept: Array | float = 0.0
+    factors: tuple[Array, ...] = ()
+    """The absolute values of the matrices that were multiplied into the readout, innermost first.
+
+    Rounding, both ours and the model's, goes by these and not by their product, in which terms cancel.
+    """
 
     @abstractmethod
-    def features(self, x: Array) -> Array: ...
+    def features(self, x: Array) -> tuple[Array, Array]:
+        """The features, and the size of the numbers that each was computed from."""
 
     @abstractmethod
     def after(self, scaling: Scaling) -> Self:
         """This function of the scaled input."""
 
     @abstractmethod
-    def bracket(self, domain: Box, effort: Effort) -> Bracket: ...
+    def _search(self, domain: Box, effort: Effort) -> Bracket: ...
+
+    @abstractmethod
+    def _feature_slopes(self) -> Array | float:
+        """A bound on each feature's slope."""
 
     def rkhs(self) -> Rkhs | None:
         return None
 
-    def then(self, matrix: Array, intercept: Array | float = 0.0) -> Self:
-        readout = matrix if self.readout is None else matrix @ self.readout
-        return replace(
-            self, readout=readout, intercept=matrix @ (self.intercept + np.zeros(matrix.shape[1])) + intercept
-        )
-
-    def evaluate(self, x: Array) -> tuple[Array, Array]:
-        """The outputs for each row, and the sums of their terms' sizes, on which their rounding depends."""
-        outputs, sizes = [], []
-        for rows in batches(len(x), 1 if self.readout is None else self.readout.shape[1], 1 << 20):
-            features = self.features(x[rows])
-            outputs.append(features if self.readout is None else features @ self.readout.T)
-            sizes.append(np.abs(features) if self.readout is None else np.abs(features) @ np.abs(self.readout).T)
-        return np.vstack(outputs) + self.intercept, np.vstack(sizes) + np.abs(self.intercept)
-
     def typical_inputs(self) -> Array | None:
         return None
+
+    @property
+    def _factors(self) -> tuple[Array, ...]:
+        return self.factors or (() if self.readout is None else (np.abs(self.readout),))
+
+    def then(self, matrix: Array, intercept: Array | float = 0.0) -> Self:
+        readout = matrix if self.readout is None else matrix @ self.readout
+        intercept = matrix @ (self.intercept + np.zeros(matrix.shape[1])) + intercept
+        return replace(self, readout=readout, intercept=intercept, factors=(*self._factors, np.abs(matrix)))
+
+    def _through_factors(self, sizes: Array) -> Array:
+        return reduce(lambda each, factor: each @ factor.T, self._factors, sizes)
+
+    def evaluate(self, x: Array) -> tuple[Array, Array]:
+        """The outputs for each row, and the sums of their terms' sizes."""
+        outputs, sizes = [], []
+        for rows in batches(len(x), 1 if self.readout is None else self.readout.shape[1], 1 << 20):
+            features, feature_sizes = self.features(x[rows])
+            outputs.append(features if self.readout is None else features @ self.readout.T)
+            sizes.append(self._through_factors(feature_sizes))
+        return np.vstack(outputs) + self.intercept, np.vstack(sizes) + np.abs(self.intercept)
+
+    @cached_property
+    def product_error(self) -> float:
+        """How far the rounding of the readout's product may have moved the constant."""
+        if len(self.factors) < 2:
+            return 0.0
+        terms = sum(np.count_nonzero(factor, axis=1).max() for factor in self.factors[1:])
+        slopes = np.minimum(self._feature_slopes(), 1e100) + np.zeros(self.factors[0].shape[1])
+        return float((terms + 4) * EPS * np.linalg.norm(self._through_factors(slopes)))
+
+    def bracket(self, domain: Box, effort: Effort) -> Bracket:
+        found = self._search(domain, effort)
+        return replace(found, upper=found.upper + self.product_error)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,25 +118,34 @@ class Linear(Function):
     kernel_factor: Array | None = None
     """For a machine with the linear kernel, the scaling in front of it."""
 
-    def features(self, x: Array) -> Array:
-        return x
+    def features(self, x: Array) -> tuple[Array, Array]:
+        return x, np.abs(x)
 
     def after(self, scaling: Scaling) -> Self:
-        factor = None if self.kernel_factor is None else self.kernel_factor * scaling.factor
-        intercept = self.intercept + self.readout @ scaling.shift
-        return replace(self, readout=self.readout * scaling.factor, intercept=intercept, kernel_factor=factor)
+        return replace(
+            self,
+            readout=self.readout * scaling.factor,
+            intercept=self.intercept + self.readout @ scaling.shift,
+            factors=(self._factors[0] * np.abs(scaling.factor), *self._factors[1:]),
+            kernel_factor=None if self.kernel_factor is None else self.kernel_factor * scaling.factor,
+        )
 
-    def bracket(self, domain: Box, effort: Effort) -> Bracket:
+    def _feature_slopes(self) -> float:
+        return 1.0
+
+    @property
+    def _allowance(self) -> float:
+        return rounding_factor(max(self.readout.shape), min(self.readout.shape))
+
+    def _search(self, domain: Box, effort: Effort) -> Bracket:
         norm = float(spectral_norms(self.readout))
-        upper = norm * rounding_factor(max(self.readout.shape), min(self.readout.shape))
-        return Bracket(norm, upper, tuple(domain.nearest.tolist()), "the norm of a linear map")
+        return Bracket(norm, norm * self._allowance, tuple(domain.nearest.tolist()), "the norm of a linear map")
 
     def rkhs(self) -> Rkhs | None:
         if self.kernel_factor is None:
             return None
         norm = float(spectral_norms(self.readout / self.kernel_factor))
-        allowance = rounding_factor(max(self.readout.shape), min(self.readout.shape))
-        return Rkhs(norm, norm * float(np.abs(self.kernel_factor).max()) * allowance)
+        return Rkhs(norm, norm * float(np.abs(self.kernel_factor).max()) * self._allowance + self.product_error)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,13 +155,18 @@ class HiddenLayer(Function):
     sigma: Activation
     scale: float = 1.0
 
-    def features(self, x: Array) -> Array:
-        return self.scale * self.sigma.value(x @ self.weights.T + self.biases)
+    def features(self, x: Array) -> tuple[Array, Array]:
+        values = self.sigma.value(x @ self.weights.T + self.biases)
+        sizes = np.abs(values) + np.abs(x) @ np.abs(self.weights).T + np.abs(self.biases)
+        return self.scale * values, self.scale * sizes
 
     def after(self, scaling: Scaling) -> Self:
         return replace(self, weights=self.weights * scaling.factor, biases=self.biases + self.weights @ scaling.shift)
 
-    def bracket(self, domain: Box, effort: Effort) -> Bracket:
+    def _feature_slopes(self) -> Array:
+        return self.scale * self.sigma.lipschitz * np.linalg.norm(self.weights, axis=1)
+
+    def _search(self, domain: Box, effort: Effort) -> Bracket:
         return supremum(self.weights, self.biases, self.sigma, domain, effort, self.readout).scaled(self.scale)
 
 
@@ -159,11 +202,18 @@ class Expansion(Function):
         used = self.readout.any(0)
         return [each.term(self.centres[used], self.readout.T[used]) for each in self.summands] if used.any() else []
 
-    def features(self, x: Array) -> Array:
+    def features(self, x: Array) -> tuple[Array, Array]:
         total = np.full((len(x), len(self.centres)), self.constant)
+        sizes = total.copy()
         for term in self._kernel if len(self.centres) else []:
-            total += term.variance * term.values(term.scaled(x))
-        return total
+            values = term.variance * term.values(term.scaled(x))
+            # scikit-learn gets a squared distance as ‖x‖² − 2xᵀy + ‖y‖².
+            squares = ((x * term.rates) ** 2).sum(1)[:, None] + ((self.centres * term.rates) ** 2).sum(1)
+            total, sizes = total + values, sizes + values * (1 + squares)
+        return total, sizes
+
+    def _feature_slopes(self) -> float:
+        return sum(term.bound_beyond(0.0) for term in self._kernel) / len(self.centres) if len(self.centres) else 0.0
 
     def after(self, scaling: Scaling) -> Self:
         summands = tuple(replace(each, rates=each.rates * np.abs(scaling.factor)) for each in self.summands)
@@ -176,12 +226,12 @@ class Expansion(Function):
         chosen = self.centres[generator.integers(len(self.centres), size=32)]
         return chosen + generator.uniform(-1, 1, chosen.shape) * lengths / len(lengths)
 
-    def bracket(self, domain: Box, effort: Effort) -> Bracket:
+    def _search(self, domain: Box, effort: Effort) -> Bracket:
         if not self._terms:
             return Bracket(0.0, 0.0, tuple(domain.nearest.tolist()), "a constant function")
-        return Search(ExpansionField(self._terms, domain), effort, ceiling="Eq. 2.1 or the terms' own slopes").run(
-            len(self.centres)
-        )
+        search = Search(ExpansionField(self._terms, domain), effort, ceiling="Eq. 2.1 or the terms' own slopes")
+        found = search.run(len(self.centres))
+        return replace(found, upper=found.upper + UNDERFLOW * (1 + search.field.scales.max()))
 
     def rkhs(self) -> Rkhs:
         total = self.readout.sum(1)
@@ -192,4 +242,4 @@ class Expansion(Function):
         # Theorem 4.1 for a sum, whose second moments add axis by axis.
         moments = sum((term.lipschitz * term.rates / term.rates.max()) ** 2 for term in self._terms)
         error = sum(term.gram_error for term in self._terms)
-        return Rkhs(math.sqrt(square), math.sqrt((square + error) * np.max(moments)) * (1 + 1e-12))
+        return Rkhs(math.sqrt(square), math.sqrt((square + error) * np.max(moments)) * (1 + 1e-12) + self.product_error)

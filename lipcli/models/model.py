@@ -15,7 +15,7 @@ from sklearn.pipeline import Pipeline
 
 from lipcli.core.arrays import Array
 from lipcli.core.errors import LipcliError
-from lipcli.models.estimators import DUELLING, READERS, SCALERS, dense, refuse
+from lipcli.models.estimators import DUELLING, READERS, SCALERS, dense, input_dim, refuse
 from lipcli.models.functions import Function, Linear, Scaling
 
 
@@ -26,8 +26,6 @@ def _steps(estimator: Any) -> Iterator[Any]:
         return
     if type(estimator) not in READERS.keys() | SCALERS.keys():
         raise refuse(estimator, "is not supported; docs/models.md lists what is")
-    if not hasattr(estimator, "n_features_in_"):  # check_is_fitted accepts a Gaussian process's prior.
-        raise refuse(estimator, "is not fitted; call fit first")
     yield estimator
 
 
@@ -44,7 +42,8 @@ class Model:
         steps = tuple(_steps(estimator))
         if not steps:
             raise refuse(estimator, "has no steps")
-        scaling = Scaling(np.ones(steps[0].n_features_in_), np.zeros(steps[0].n_features_in_))
+        dim, *_ = map(input_dim, steps)
+        scaling = Scaling(np.ones(dim), np.zeros(dim))
         function: Function | None = None
         for step in steps:
             if type(step) in SCALERS and function is None:
@@ -56,6 +55,8 @@ class Model:
         model = cls(steps, scaling, function or Linear(readout=np.eye(len(scaling.factor))))
         if model.classes is not None and _is_multilabel(steps[-1]):
             raise refuse(steps[-1], "with several labels to a point is not supported")
+        if model.classes is not None and len(model.classes) < 2:
+            raise refuse(steps[-1], "was fitted on one class only")
         model._check()
         return model
 
@@ -103,7 +104,7 @@ class Model:
         probes = np.random.default_rng(0).standard_normal((32, self.dim)) if probes is None else probes
         x, last = self.scaling.undo(probes), self.steps[-1]
         ours, sizes = self.function.evaluate(self.scaling(x))
-        slack = (1e-3 if self.precision > 1e-10 else 1e-6) * np.abs(ours).max() + 1e3 * self.precision * sizes.max()
+        slack = (1e-3 if self.precision > 1e-10 else 1e-6) * np.abs(ours).max() + 64 * self.precision * sizes.max()
         if type(last) is MLPClassifier:
             logits = ours if ours.shape[1] > 1 else np.hstack([0 * ours, ours])
             ours, theirs = scipy.special.softmax(logits, 1), self.call("predict_proba", x)

@@ -27,16 +27,8 @@ def read_points(path: Path, dim: int, label: str | None, names: Sequence[str] | 
         raise InputError(f"{path}: {error.strerror}") from None
     except (UnicodeDecodeError, csv.Error):
         raise InputError(f"{path}: not a table of text; save it as CSV in UTF-8") from None
-    header = None
-    while rows and not any(_is_number(cell) for cell in rows[0][1]):
-        header = rows.pop(0)[1]
-    if header is None and rows and _is_numbered_header(rows[0][1], dim, label):
-        header = rows.pop(0)[1]
-    if not rows:
-        raise InputError(f"{path}: holds no points")
+    header, rows = _header(path, rows, dim, label)
     count = len(header or rows[0][1])
-    if dim > 2 and not header and rows[0][1][:dim] == [str(axis) for axis in range(dim)]:
-        raise InputError(f"{path}, line {rows[0][0]}: could be a header or a point; name the columns, or write 0.0")
     for line, cells in rows:
         if len(cells) != count:
             raise InputError(f"{path}, line {line}: has {len(cells)} values where the table has {count} columns")
@@ -45,6 +37,29 @@ def read_points(path: Path, dim: int, label: str | None, names: Sequence[str] | 
     commas = delimiter != "," and _has_decimal_commas(path, [(line, [c[i] for i in columns]) for line, c in rows])
     points = np.array([_numbers(path, line, [cells[i] for i in columns], commas) for line, cells in rows])
     return points, None if column is None else np.array([cells[column] for _, cells in rows])
+
+
+def _header(path: Path, rows: list[Row], dim: int, label: str | None) -> tuple[list[str] | None, list[Row]]:
+    """Above the table, a row as wide as it is the header, and narrower ones are titles."""
+    start = next((index for index, (_, cells) in enumerate(rows) if _is_point(cells)), None)
+    if start is None:
+        raise InputError(f"{path}: holds no points")
+    line, first = rows[start]
+    headers = [row for row in rows[:start] if len(row[1]) == len(first) and (len(first) == 1 or any(row[1][1:]))]
+    if len(headers) > 1:
+        raise InputError(f"{path}, line {headers[1][0]}: is a second row without numbers; keep one header")
+    if headers:
+        return [headers[0][1][0].lstrip("# "), *headers[0][1][1:]], rows[start:]
+    if _is_numbered_header(first, dim, label) and rows[start + 1 :]:
+        return first, rows[start + 1 :]
+    decimals = any("." in cell for _, cells in rows for cell in cells)
+    if dim > 2 - decimals and first[:dim] == [str(axis) for axis in range(dim)]:
+        raise InputError(f"{path}, line {line}: could be a header or a point; name the columns, or write 0.0")
+    return None, rows[start:]
+
+
+def _is_point(cells: list[str]) -> bool:
+    return any(map(_is_number, cells)) and not cells[0].startswith("# ")
 
 
 def _split(text: str, columns: int) -> tuple[str, list[Row]]:
@@ -56,8 +71,15 @@ def _split(text: str, columns: int) -> tuple[str, list[Row]]:
     delimiter = ";" if columns == 1 and re.fullmatch(r"-?\d+,\d+", last) and "," not in lines[0] else delimiter
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-    rows = [(line, cells) for line, cells in rows if any(cells) and not cells[0].startswith(("#", "sep="))]
-    width = max((index + 1 for _, cells in rows for index, cell in enumerate(cells) if cell), default=0)
+    rows = [(line, cells[1:] if cells[0] == "#" and delimiter == " " else cells) for line, cells in rows if any(cells)]
+    # A comment is narrower than the table. A wider line may be a header, or a row that starts with #N/A.
+    rows = [
+        (line, cells)
+        for line, cells in rows
+        if len(cells) >= max(columns, 2) or not "".join(cells).startswith(("#", "sep="))
+    ]
+    used = (index + 1 for _, cells in rows for index, cell in enumerate(cells) if cell)
+    width = max(used, default=0)
     return delimiter, [(line, cells[:width]) for line, cells in rows]
 
 
@@ -87,6 +109,8 @@ def _feature_columns(
     columns = [i for i in range(count) if i != label and (header is None or header[i] or i)]
     if header is not None and names is not None:
         found = {values.fold(header[i]): i for i in columns}
+        if repeated := [name for name in names if header.count(name) > 1]:
+            raise InputError(f"{path}: has two columns called {repeated[0]!r}")
         if missing := [name for name in names if values.fold(name) not in found]:
             raise InputError(f"{path}: lacks the model's column {missing[0]!r}")
         return [header.index(name) if name in header else found[values.fold(name)] for name in names]

@@ -70,7 +70,10 @@ def certified_radii(
         valid = (sides * scores >= 0).all(1)
     rows, place = np.arange(len(points)), model.scaling(points) if scaled else points
     to_edge = np.maximum(np.minimum(place - domain.low, domain.high - place).min(1), 0)
-    radius = np.where(valid, np.minimum(reach[rows, limiting], to_edge), 0.0)
+    scaling = model.scaling
+    blur = 8 * model.precision * (np.abs(points * scaling.factor) + np.abs(scaling.shift))  # Of the scalers.
+    blur = np.linalg.norm(blur if scaled else blur / scaling.factor, axis=1)
+    radius = np.where(valid, np.clip(reach[rows, limiting] - blur, 0, to_edge), 0.0)
     return Radii(predicted, labels, np.abs(scores[rows, limiting]), radius)
 
 

@@ -19,6 +19,9 @@ MARKERS = "osD^PXph*"
 MAX_PANELS, MAX_LEGEND = 24, 12
 LIP_THETA, LIP_PHI = r"\mathrm{Lip}(\theta_N)", r"\mathrm{Lip}(\varphi_k)"
 
+RUN = "run"
+"""Among a row's keys, the folder that it came from, when several are drawn together."""
+
 Size = tuple[float, float] | None
 
 
@@ -37,13 +40,13 @@ def styled() -> Iterator[None]:
         yield
 
 
-def panels(titles: Sequence[str], size: Size) -> tuple[Figure, list[Axes]]:
+def panels(titles: Sequence[str], size: Size, legend_rows: int = 0) -> tuple[Figure, list[Axes]]:
     """Axes for the first `MAX_PANELS` titles."""
     shown = titles[:MAX_PANELS]
     columns = 2 if len(shown) == 4 else min(len(shown), 3 if len(shown) <= 9 else 4)
     rows = math.ceil(len(shown) / columns)
     default = (6.0, 4.4) if len(shown) == 1 else (4.3 * columns, 3.8 * rows)
-    figure = Figure(figsize=size or default, layout="constrained")
+    figure = Figure(figsize=size or (default[0], default[1] + 0.2 * legend_rows * rows), layout="constrained")
     axes = [figure.add_subplot(rows, columns, index + 1) for index in range(len(shown))]
     for each, title in zip(axes, shown, strict=True):
         each.set_title(plain(title if len(title) < 45 else title[:42] + "..."))

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from lipcli.config.study import Study
 from lipcli.core.arrays import Array
 from lipcli.core.errors import InputError, LipcliError
-from lipcli.report.canvas import COLOURS, LIP_PHI, LIP_THETA, Size, panels, styled
+from lipcli.report.canvas import COLOURS, LIP_PHI, LIP_THETA, RUN, Size, panels, styled
 from lipcli.report.tables import read_samples
 from lipcli.study.limit import LimitLaw
 from lipcli.study.results import Quantile
@@ -20,6 +20,10 @@ _PATHS, _HISTOGRAM_SAMPLES = 24, 100_000
 
 Chosen = Sequence[tuple[Path, Quantile]]
 """A folder and one row for each study to draw."""
+
+
+def _titles(chosen: Chosen) -> list[str]:
+    return [f"{row.keys[RUN]}: {row.study}" if RUN in row.keys else row.study for _, row in chosen]
 
 
 def _samples(chosen: Chosen, most: int) -> list[dict[int, list[float]]]:
@@ -33,9 +37,17 @@ def _samples(chosen: Chosen, most: int) -> list[dict[int, list[float]]]:
 def paths_figure(chosen: Chosen, size: Size) -> Figure:
     samples = _samples(chosen, _PATHS)
     with styled():
-        figure, axes = panels([row.study for _, row in chosen], size)
+        figure, axes = panels(_titles(chosen), size)
         for each, (_, row), by_width in zip(axes, chosen, samples, strict=False):
-            lines = each.plot(list(by_width), list(by_width.values()), color=COLOURS[0], alpha=0.5, linewidth=0.8)
+            lines = each.plot(
+                list(by_width),
+                list(by_width.values()),
+                color=COLOURS[0],
+                alpha=0.5,
+                linewidth=0.8,
+                marker=".",
+                markersize=2,
+            )
             lines[0].set_label(f"{len(lines)} realizations")
             if row.t_hat is not None and row.lip_exact is not None:
                 each.axhline(row.lip_exact, color=COLOURS[1], linestyle="--", label=f"${LIP_PHI}$")
@@ -60,7 +72,7 @@ def distribution_figure(chosen: Chosen, size: Size) -> Figure:
         raise InputError("distribution needs a study with a finite, known constant; try paths", "kind")
     samples = _samples(chosen, _HISTOGRAM_SAMPLES)
     with styled():
-        figure, axes = panels([row.study for _, row in chosen], size)
+        figure, axes = panels(_titles(chosen), size)
         for each, (folder, row), by_width in zip(axes, chosen, samples, strict=False):
             widths = sorted(by_width)
             widths = sorted({widths[len(widths) // 5], widths[len(widths) // 2], widths[-1]})
@@ -75,7 +87,12 @@ def distribution_figure(chosen: Chosen, size: Size) -> Figure:
             for index, (width, draws) in enumerate(scaled.items()):
                 each.stairs(density(draws), edges, color=COLOURS[index], label=f"N = {width}", linewidth=1.2)
             if limit is None:
-                each.plot([], [], " ", label="no limit law")
+                each.plot(
+                    [],
+                    [],
+                    " ",
+                    label="no limit law" if row.t_predicted is None else "limit law not drawn for this kernel",
+                )
             else:
                 each.plot((edges[1:] + edges[:-1]) / 2, density(limit), "k--", label="limit law")
             each.set(xlabel=rf"$\sqrt{{N}}\,({LIP_THETA} - {LIP_PHI})$", ylabel="density")

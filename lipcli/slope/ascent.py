@@ -50,4 +50,4 @@ def ascend(field: Field, generator: np.random.Generator, count: int, deadline: f
             break
     # A hair inside, since a kink may lie on the box's edge.
     points = state[: max(1, min(len(state), 2048 // dim**2)), :dim]
-    return points + 1e-12 * (box.centre + 0.0137 * box.half - points)
+    return points + min(1e-12 * (box.reach / box.half).max(), 0.5) * (box.off_centre - points)

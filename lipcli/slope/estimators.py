@@ -85,17 +85,19 @@ class Supremum:
             yield from [None] * len(widths)
 
 
-def bracket_map(given: FeatureMap, domain: Box, effort: Effort, estimator: str) -> Bracket:
+def grid_of_map(given: FeatureMap, domain: Box, count: int) -> Bracket:
+    if domain.dim > 1 or not domain.bounded:
+        raise InputError("grid needs one dimension and a finite domain; use supremum", "estimator")
+    points = Grid(domain, count + 1).points[1:-1]
+    slopes = [float(spectral_norms(given.jacobian(x))) for x in points]
+    return Bracket(max(slopes), math.inf, (points[np.argmax(slopes)],), "the maximum over a grid")
+
+
+def bracket_map(given: FeatureMap, domain: Box, effort: Effort) -> Bracket:
     """By the route that a sweep takes, so that a drawn map gives back its sample."""
     weights, biases, sigma, size = given.weights, given.biases, given.activation, len(given.weights)
-    line = domain.dim == 1 and domain.bounded
-    if estimator == "grid":
-        if not line:
-            raise InputError("grid needs one dimension and a finite domain; use supremum", "estimator")
-        points = Grid(domain, PAPER_POINTS + 1).points[1:-1]
-        slopes = [float(spectral_norms(given.jacobian(x))) for x in points]
-        return Bracket(max(slopes), math.inf, (points[np.argmax(slopes)],), "the maximum over a grid")
-    if line and isinstance(sigma, Cos) and given.readout is None and 1e-100 < np.abs(weights).max() < 1e100:
+    line = domain.dim == 1 and domain.bounded and given.readout is None
+    if line and isinstance(sigma, Cos) and 1e-100 < np.abs(weights).max() < 1e100:
         brief = replace(effort, budget=None)
         (found,) = Supremum(sigma, domain, brief, weights[:256])(lambda _: [(weights, biases)], [size])
         attained = float(spectral_norms(given.jacobian(found.at)))

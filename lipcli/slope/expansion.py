@@ -45,9 +45,11 @@ class ExpansionField(Field):
         return np.sum([term.jacobians(points) for term in self.terms], 0)
 
     def slope(self, points: Array) -> Array:
-        return np.concatenate(
-            [spectral_norms(self._jacobians(points[rows])) for rows in batches(len(points), self.width)]
-        )
+        slopes = np.empty(len(points))
+        for rows in batches(len(points), self.width):
+            smooth = ~np.any([term.on_kink(points[rows]) for term in self.terms], 0)
+            slopes[rows] = spectral_norms(self._jacobians(points[rows])) * smooth
+        return slopes
 
     def global_bound(self) -> float:
         """For each term the better of Eq. 2.1 and the sum of its bumps' slopes."""
@@ -62,7 +64,7 @@ class ExpansionField(Field):
             middle, moves, error = (np.sum(each, 0) for each in zip(*parts, strict=True))
             norms, corners = largest_norm(middle, moves)
             boxes[rows, BOUND] = np.fmin(boxes[rows, BOUND], (norms + error) * self.allowance)
-            points[rows] = centres[rows] + 0.999 * corners * halves[rows]
+            points[rows] = centres[rows] + (corners + self.box.skew) / (1 + 2 * self.box.skew) * halves[rows]
         return *self.most_promising(boxes, points, floor), len(boxes) * self.box_cost
 
     def starts(self, generator: np.random.Generator, count: int) -> Array:

@@ -35,13 +35,12 @@ class Kinks(Gram):
         self._records[0, :_MATRIX], self._records[0, _MATRIX:] = (0, self.width), self.packed_base
         self._used = np.array([1, self.width])
         self._best = 0.0
-        self._probe = np.sqrt(np.arange(box.dim) + np.pi) % 0.1 + 0.01
 
     def bound(self, boxes: Array, family: int, floor: float) -> tuple[float, Array, float]:
         self.skip_cones(boxes)
         point = np.zeros(self.box.dim)
         slope, work = _bound(
-            boxes, family, floor, self._table, self._members, self._records, self._used, self._probe, point,
+            boxes, family, floor, self._table, self._members, self._records, self._used, self.box.skew, point,
             self.directions, self.allowance,
         )  # fmt: skip
         if slope <= self._best:

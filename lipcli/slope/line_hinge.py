@@ -91,7 +91,7 @@ def highest_step(features: Features, size: int, sigma: Hinge, box: Box) -> Brack
     levels = level + layer.base.item() + np.append(0, up.cumsum()) + np.append(down[::-1].cumsum()[::-1], 0)
     margin = 1 + 2 * np.abs(kinks).max(initial=0)
     edges = np.concatenate([[low if box.bounded else -margin], kinks, [high if box.bounded else margin]])
-    middles = (edges[:-1] + edges[1:]) / 2
+    middles = edges[:-1] + np.diff(edges) * (0.5 + box.skew / 2)  # Kinks that cancelled may lie in the middle.
     best = np.where((edges[:-1] < middles) & (middles < edges[1:]), levels, 0).argmax()
     upper = math.sqrt(levels.max()) * rounding_factor(size, 1)
     return Bracket(math.sqrt(levels[best]), upper, (float(middles[best]),), "the closed form for sorted kinks")

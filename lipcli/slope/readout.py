@@ -45,13 +45,13 @@ class Readout(Neurons):
         return (norms + self.sum_error * (sizes @ self.masses) + self.layer.error) * self.allowance
 
     def slope(self, points: Array) -> Array:
-        derivative, size = self.layer.sigma.derivative, self.width * min(len(self.readout), self.directions)
-        return np.concatenate(
-            [
-                spectral_norms(self._jacobians(derivative(self.preactivations(points[rows]))))
-                for rows in batches(len(points), size)
-            ]
-        )
+        sigma, slopes = self.layer.sigma, np.empty(len(points))
+        for rows in batches(len(points), self.width * min(len(self.readout), self.directions)):
+            u = self.preactivations(points[rows])
+            slopes[rows] = spectral_norms(self._jacobians(sigma.derivative(u)))
+            for kink in sigma.kinks:  # On several kinks at once, the pattern may be that of no region.
+                slopes[rows] *= (np.abs(u - kink) > self.rounding).all(1)
+        return slopes
 
     def spectral_bound(self, region: Box) -> float:
         least, greatest = self.slope_ranges(region)
@@ -71,7 +71,7 @@ class Readout(Neurons):
 
     def bound(self, boxes: Array, family: int, floor: float) -> tuple[float, Array, float]:
         centres, halves = centres_and_halves(boxes)
-        points = centres + 0.0137 * halves
+        points = centres + self.box.skew * halves
         for rows in batches(len(boxes), self.width * self.box.dim * min(len(self.readout), self.directions), 1 << 18):
             centre, radius = self.intervals(centres[rows], halves[rows])
             middle, tilt, error = self.layer.sigma.enclose(centre, radius)

@@ -37,7 +37,7 @@ def interior_point(system: set[Inequality]) -> list[Fraction] | None:
     if point is None:
         return None
     low, high = (min(row[0] + sum(map(Fraction.__mul__, row[1:], point)) for row in rows) for rows in (above, below))
-    return [*point, (high - low) / 2]
+    return [*point, (high + low) * Fraction(4863 + len(point), 10007) - low]  # Off the middle, like `Box.skew`.
 
 
 def resolve_jointly(

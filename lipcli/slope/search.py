@@ -41,8 +41,7 @@ class Search:
     ) -> None:
         self.field, self.effort, self.work = field, effort, 0.0
         self.ceiling, self._ceiling_name = field.global_bound(), ceiling
-        # Off centre, where symmetric maps have their kinks and zeros.
-        self.lower, self.at = best or field.best_of((field.box.centre + field.box.half * 0.0137)[None])
+        self.lower, self.at = best or field.best_of(field.box.off_centre[None])
         self.frontier = Frontier(field.scales)
         root = make_boxes(field.box.low[None], field.box.high[None], self.ceiling) if boxes is None else boxes
         self.frontier.admit(root, self.floor)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lipcli.core.arrays import Array
+from lipcli.core.arrays import UNDERFLOW, Array
 from lipcli.kernels.activation import Activation
 from lipcli.kernels.activations import Cos, Hinge
 from lipcli.kernels.domain import Box
@@ -41,12 +41,17 @@ def supremum(
     unit, gain = _power_of_two(weights), 1.0 if readout is None else _power_of_two(readout)
     layer = Layer(weights, biases, weights / unit, sigma, None if readout is None else readout / gain)
     if not isinstance(sigma, Hinge):
-        box = domain if domain.bounded else _window(layer)
-        field = (Gram if readout is None else Readout)(layer, box, domain)
-        return _search(field, effort, size).scaled(unit * gain)
-    if dim == 1 and readout is None:
-        return highest_step(lambda _: [(weights, biases)], size, sigma, domain)
-    return _hinge_supremum(hinge_layer(layer, domain), domain, effort).scaled(unit * gain)
+        field = (Gram if readout is None else Readout)(layer, domain if domain.bounded else _window(layer), domain)
+        found = _search(field, effort, size).scaled(unit * gain)
+    elif dim == 1 and readout is None:
+        found = highest_step(lambda _: [(weights, biases)], size, sigma, domain)
+    else:
+        found = _hinge_supremum(hinge_layer(layer, domain), domain, effort).scaled(unit * gain)
+    # Squares may have underflowed. Only a hinge with no tiny row is surely flat where it seems so.
+    tiny = UNDERFLOW * size * max(unit, 1) * max(gain, 1)
+    if found.upper < 1e20 * tiny and not (isinstance(sigma, Hinge) and np.abs(weights).max(1).min() > 1e20 * tiny):
+        return replace(found, upper=found.upper + tiny)
+    return found
 
 
 def _power_of_two(matrix: Array) -> float:
@@ -81,8 +86,7 @@ def _hinge_supremum(layer: Layer, domain: Box, effort: Effort) -> Bracket:
         gram = layer.readout is None
         slope = math.sqrt(np.linalg.eigvalsh(layer.base)[-1]) if gram else float(spectral_norms(layer.base))
         upper = (slope + layer.error) * rounding_factor(layer.absorbed, dim)
-        inside = domain.centre + 0.0137 * domain.half if domain.bounded else np.full(dim, 0.0137)
-        return Bracket(slope, upper, tuple(inside.tolist()), "an affine map")
+        return Bracket(slope, upper, tuple(domain.off_centre.tolist()), "an affine map")
     layer, box = (layer, domain) if domain.bounded else on_a_box(layer)
     field: Neurons
     if layer.readout is not None:

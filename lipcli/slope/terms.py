@@ -54,6 +54,10 @@ class Term(ABC):
     def bound_beyond(self, distance: float) -> float:
         """A bound on the slope wherever every node is at least this far away, in scaled units."""
 
+    @abstractmethod
+    def on_kink(self, points: Array) -> Array:
+        """Whether each point is within rounding of a place with no Jacobian."""
+
     @property
     def value_error(self) -> float:
         return self.sum_error
@@ -127,6 +131,12 @@ class RadialTerm(Term):
         slope = float(self._steepest_beyond(np.array([distance]))[0])
         return slope * self.sizes.sum() * self.rates.max() * (1 + self.sum_error)
 
+    def on_kink(self, points: Array) -> Array:
+        if self.kernel.tail_index > 1:
+            return np.zeros(len(points), bool)
+        offsets, moved = self.offsets(points, 0 * points)
+        return (np.abs(offsets) - moved.T[:, :, None]).max(0).min(1) <= 0
+
     def _squares(self, scaled: Array, first: int = 0) -> Array:
         if not self._by_product:
             return scipy.spatial.distance.cdist(scaled, self.nodes[first:], "sqeuclidean")
@@ -171,6 +181,9 @@ class RadialTerm(Term):
         with np.errstate(over="ignore"):
             third = np.sqrt(self.kernel.moment(1, halved) * self.kernel.moment(2, halved))
             remainders, alone = _GAUSSIAN_THIRD / 2 * radius**2 * third, self._steepest_beyond(nearest)
+            farthest = distances + radius
+            rising = farthest < 0.999 * self._peak[0]
+            alone[rising] = farthest[rising] * self.kernel.moment(1, farthest[rising] ** 2) * (1 + 1e-9)
         expanded, error = remainders < alone, np.minimum(remainders, alone) @ self.sizes
         if self.kernel.tail_index > 6:
             sixth = 15 * self.variance * self.kernel.moment(3, np.zeros(1))[0]
@@ -191,6 +204,10 @@ class ManhattanTerm(Term):
 
     def values(self, scaled: Array, first: int = 0) -> Array:
         return np.exp(-scipy.spatial.distance.cdist(scaled, self.nodes[first:], "cityblock"))
+
+    def on_kink(self, points: Array) -> Array:
+        offsets, moved = self.offsets(points, 0 * points)
+        return (np.abs(offsets) - moved.T[:, :, None]).min((0, 2)) <= 0
 
     def _derivatives(self, points: Array) -> tuple[Array, Array]:
         scaled = self.scaled(points)

@@ -63,6 +63,7 @@ class LimitLaw:
         if is_climbed(study) and not (self._flat and kernel.sigma.compiled):
             raise UnknownConstant("past dim 3 the limit law is simulated only where EG is a multiple of the identity")
         self._suprema: dict[float, Array] = {}
+        self._spread, self._skew = self._spread_and_skew()
 
     def _lattice(self) -> tuple[Array, Array | None]:
         """The points, and which of them form a lattice of twice the spacing, if the supremum is over all x."""
@@ -96,7 +97,8 @@ class LimitLaw:
         factors = np.full((len(biases), len(points)), 0.5, np.float32)
         for rows in () if self.study.constant_gram else batches(len(biases), len(points)):
             u = weights[rows] @ points.T + biases[rows, None]
-            factors[rows] = kernel.sigma.derivative(u.astype(np.float32) if kernel.sigma.compiled else u) ** 2
+            single = kernel.sigma.compiled and 1e-30 < np.abs(u).max() < 1e4
+            factors[rows] = kernel.sigma.derivative(u.astype(np.float32) if single else u) ** 2
         return factors, weights * (kernel.amplitude / self.lipschitz), chances
 
     @cached_property
@@ -119,13 +121,14 @@ class LimitLaw:
         normals = np.random.Generator(np.random.SFC64(0)).standard_normal((count, len(root)), np.float32)
         return (normals @ root).reshape(count, len(first), -1)
 
-    @cached_property
     def _spread_and_skew(self) -> tuple[float, float]:
         """Of one feature's term in vᵀG(x)v, where EG peaks."""
         peak = int(self._peaks.argmax())
         height, direction = top_eigenpair(self._mean[peak])
         factors, weights, chances = self._terms(self._points[peak][None], 1 << 14)
         centred = factors[:, 0] * (weights @ direction) ** 2 - height
+        if not abs(chances @ centred) < 0.1 * height:
+            raise UnknownConstant("the slope comes from neurons too rare for the limit law's cubature")
         spread = math.sqrt(chances @ centred**2)
         return spread, float(chances @ centred**3) / spread**3 if self.study.neurons.tail_index > 7 else 0.0
 
@@ -156,7 +159,7 @@ class LimitLaw:
     def samples(self, width: float) -> Array:
         """Draws from the predicted law of Lip(θ_N)."""
         root_n = math.sqrt(width / 2 if self.study.paired else width)
-        excess, (spread, skew) = self._supremum(root_n), self._spread_and_skew
+        excess, spread, skew = self._supremum(root_n), self._spread, self._skew
         # Cornish and Fisher's first term: at finite N the squares in G lean to the right.
         lean = min(skew / root_n, 1.0) / 6 * (np.maximum(excess / spread, -3) ** 2 - 1)
         square = self._peaks.max() + (excess + spread * lean) / root_n

@@ -1,6 +1,7 @@
 """What a sweep found."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -83,6 +84,9 @@ class Sweep:
     @property
     def rates(self) -> list[Rate]:
         return [rate for result in self.studies for rate in result.rates]
+
+    def __iter__(self) -> Iterator[StudyResult]:
+        return iter(self.studies)
 
     def __getitem__(self, name: str) -> StudyResult:
         named = {result.study.name: result for result in self.studies}

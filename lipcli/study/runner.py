@@ -13,7 +13,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lipcli.config.study import Study
-from lipcli.core.errors import LipcliError
+from lipcli.core.errors import LipcliError, is_interrupt
 from lipcli.study import executors
 from lipcli.study.cost import calibrate, nominal_seconds
 from lipcli.study.identity import store_key
@@ -148,5 +148,7 @@ class Runner:
         account.left, account.slowdown = max(left, 0), slowdown
 
     def _fail(self, name: str, error: Exception) -> None:
+        if is_interrupt(error):
+            raise KeyboardInterrupt from None
         self.failures.setdefault(name, str(error) if isinstance(error, LipcliError) else repr(error))
         self._revise(self._accounts[name], 0, 1)

@@ -94,10 +94,11 @@ def _pack(numbers: np.ndarray) -> bytes:
 
 def _require_ours(folder: Path) -> None:
     """Ours is new, empty, or holds a store or the exports of one, as a checkout of published results does."""
-    if not folder.exists():
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file; choose a folder", "out")
+    if nearest != folder:
         return
-    if not folder.is_dir():
-        raise InputError(f"{folder} is a file; choose a folder", "out")
     if (folder / FILE).exists():
         with (folder / FILE).open("rb") as file:
             header = file.read(72)

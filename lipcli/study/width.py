@@ -15,7 +15,8 @@ from lipcli.study.runner import Progress, Runner, missing_tasks
 from lipcli.study.store import open_store
 
 DEFAULT_SECONDS = 20.0
-_FEWEST_REALIZATIONS = 200
+_FEWEST_REALIZATIONS, _ROUNDS = 200, 7
+_LIMIT_ALONE = "the limit law alone, since a check needs more --seconds or --realizations"
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,11 @@ class Width:
 
     @property
     def coverage_error(self) -> float | None:
-        return math.sqrt(self.delta * (1 - self.delta) / self.realizations) if self.realizations else None
+        """A standard error, kept above zero by counting two more successes and two more failures."""
+        if self.coverage is None or self.realizations is None:
+            return None
+        share = (self.coverage * self.realizations + 2) / (self.realizations + 4)
+        return math.sqrt(share * (1 - share) / (self.realizations + 4))
 
 
 class WidthSearch:
@@ -50,7 +55,7 @@ class WidthSearch:
         self.target, self.caveat = (1 + margin) * self.lipschitz, ""
         self.c: float | None = None
         # Enough to see some failures at this level.
-        self.fewest = min(study.realizations, max(_FEWEST_REALIZATIONS, math.ceil(5 / (1 - self.delta))))
+        self.fewest = max(min(study.realizations, _FEWEST_REALIZATIONS), math.ceil(5 / min(self.delta, 1 - self.delta)))
         self.largest = MAX_N if study.streamed or study.constant_gram else MAX_WEIGHTS // study.dim // 2 * 2
         self.floor = self.lipschitz * (math.sqrt(2) if study.constant_gram and not study.paired else 1)
 
@@ -129,67 +134,69 @@ class WidthSearch:
         coverage = float(np.mean(samples <= self.target))
         return replace(found, coverage=coverage, realizations=len(samples), simulated_at=at or width)
 
+    def _typical(self, samples: Array) -> bool:
+        """Whether maps of this width have met the neurons that make the constant. Before that they cover by luck."""
+        return bool(np.median(samples) >= 0.8 * self.floor)
+
+    def _out_of_reach(self, samples: Array | None = None, at: int | None = None) -> Width:
+        why = "out of reach by simulation; try a larger margin, lighter tails, or more --seconds and --realizations"
+        return self._result(None, why, samples, at)
+
     def _by_rescaling(self, guess: int | None) -> Width:
         """Light tails: check a width, and move it by the law t ∝ 1/√N until its coverage is right."""
-        if guess and not self._affordable([guess]):
-            return self._result(guess, "the limit law alone, since a check by simulation would take too long")
         width = guess or 1000
-        while not self._affordable([width]):
-            if width <= 2:
-                return self._result(None, "out of reach: no width can be simulated in time; raise --seconds")
-            width = self._rounded(width // 4 * 2)
-        for round_number in range(6):
+        if not self._affordable([width]):
+            return self._result(guess, _LIMIT_ALONE) if guess else self._out_of_reach()
+        for round_number in range(_ROUNDS):
             count = self._affordable([width])
-            samples = self._simulate([width], count, round_number)[0]
+            samples, tried = self._simulate([width], count, round_number)[0], width
             error = math.sqrt(self.delta * (1 - self.delta) / count)
-            excess = (np.mean(samples <= self.target) - self.delta) / error
-            if (-1.5 if width == guess else -0.5) <= excess <= 2.5 or (excess > 0 and (width <= 2 or round_number > 3)):
+            excess, typical = (np.mean(samples <= self.target) - self.delta) / error, self._typical(samples)
+            enough = excess >= (-1.5 if width == guess else -0.5)
+            if typical and enough and (excess <= 2.5 or width <= 2 or round_number >= _ROUNDS - 2):
                 how = "the limit law, checked by simulation" if width == guess else "a search by simulation"
                 return self._result(width, how, samples)
             aim = float(quantile(samples, min(self.delta + error, 1.0)))
-            better = self._rounded(width * (max(aim - self.floor, 0) / (self.target - self.floor)) ** 2)
-            if round_number == 5 or not self._affordable([better]):
+            factor = (max(aim - self.floor, 0) / (self.target - self.floor)) ** 2 if typical else 10
+            width = self._rounded(width * max(factor, 0.1))
+            if not self._affordable([width]):
                 break
-            width = max(better, self._rounded(width / 30))
         if not self.study.box.bounded and not self.study.constant_gram and not self.study.neurons.sigma.kinks:
             why = "out of reach: on all of ℝᵈ this activation's maps need not converge; give a bounded domain"
-            return self._result(None, why, samples, width)
-        return self._result(better, f"simulation at N = {width}, extrapolated by t ∝ 1/√N", samples, width)
+            return self._result(None, why, samples, tried)
+        if not typical:
+            return self._out_of_reach(samples, tried)
+        return self._result(width, f"simulation at N = {tried}, extrapolated by t ∝ 1/√N", samples, tried)
 
     def _by_ladder(self, guess: int | None) -> Width:
         """Heavy tails or few features: coverage can dip, so find the last width that falls short."""
         ladder = sorted({self._rounded(2**step) for step in range(34)})
-        for top in range(7, len(ladder) + 1):
-            if not self._affordable(ladder[:top]):
-                break
-        else:
-            top += 1
-        ladder, short, samples = ladder[: top - 1], 0, None
+        while ladder and not self._affordable(ladder):
+            ladder.pop()
+        if not ladder:
+            return self._result(guess, _LIMIT_ALONE) if guess else self._out_of_reach()
         for top in [*range(10, len(ladder), 4), len(ladder)]:
             samples = self._simulate(ladder[:top], self.fewest, 0)
-            failing = np.flatnonzero(np.mean(samples <= self.target, 1) < self.delta)
-            short = int(failing[-1]) + 1 if len(failing) else 0
-            if top - short >= 4:
+            short, clear = self._first_covering(samples, 0), self._first_covering(samples, 2)
+            if top - clear >= 3 and self._typical(samples[-1]):
                 break
-        for round_number in range(1, 4):
-            if short >= len(ladder):
-                break
-            rungs = sorted({self._rounded(ladder[short] * 2 ** (step / 3)) for step in range(-4, 4)})
+        for round_number in range(1, 4 if clear < top else 0):
+            rungs = sorted({self._rounded(ladder[min(short, top - 1)] * 2 ** (step / 3)) for step in range(-4, 4)})
             while rungs and not self._affordable(rungs):
                 rungs.pop()
-            if not rungs:
+            if not rungs or short >= top:
                 break
-            count = self._affordable(rungs)
-            fine = self._simulate(rungs, count, round_number)
-            needed = min(1.0, self.delta + math.sqrt(self.delta * (1 - self.delta) / count) / 2)
-            failing = np.flatnonzero(np.mean(fine <= self.target, 1) < needed)
-            first = int(failing[-1]) + 1 if len(failing) else 0
-            if first < len(rungs):
-                return self._result(rungs[first], "a search by simulation along a ladder of widths", fine[first])
+            fine = self._simulate(rungs, self._affordable(rungs), round_number)
+            if (first := self._first_covering(fine, 0.5)) < len(rungs):
+                how = f"a search by simulation along a ladder of widths up to {max(ladder[top - 1], rungs[-1])}"
+                return self._result(rungs[first], how, fine[first])
             short += 2
-        assert samples is not None
-        if guess and guess > ladder[-1]:
+        if guess and guess > ladder[top - 1] / 4:
             method = "the limit law alone, which for these tails is only asymptotic; simulation stops short of it"
-            return self._result(guess, method, samples[-1], ladder[len(samples) - 1])
-        why = "out of reach by simulation; try a larger margin, a larger nu or more --seconds"
-        return self._result(None, why, samples[-1], ladder[len(samples) - 1])
+            return self._result(guess, method, samples[-1], ladder[top - 1])
+        return self._out_of_reach(samples[-1], ladder[top - 1])
+
+    def _first_covering(self, samples: Array, errors: float) -> int:
+        """The row from which on coverage exceeds δ by this many standard errors."""
+        needed = min(1.0, self.delta + errors * math.sqrt(self.delta * (1 - self.delta) / samples.shape[1]))
+        return int(np.flatnonzero(np.mean(samples <= self.target, 1) < needed).max(initial=-1)) + 1

@@ -1,0 +1,67 @@
+"""Runs the manual. In a console block, `...` stands for any text."""
+
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+import yaml
+from conftest import ROOT
+
+import lipcli
+from lipcli.cli.app import COMMANDS
+from lipcli.config.plan import make_plan, shipped_configs
+from lipcli.config.setting import kernel_fields
+from lipcli.config.study import Study
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def check(cli, command, expected):
+    outcome = cli(*shlex.split(command)[1:])
+    assert outcome.status == 0, outcome.err
+    for line in expected:
+        assert re.search(".*".join(map(re.escape, line.split("..."))), outcome.out), (line, outcome.out)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_and_links(page, cli):
+    text, names = page.read_text("utf-8"), {"__name__": "example"}
+    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.M | re.S):
+        if language == "python":
+            exec(block, names)
+        elif language == "yaml":
+            assert make_plan(yaml.load(block, yaml.BaseLoader), {}).curves
+        elif language == "console":
+            for command, *expected in map(str.splitlines, block.split("$ ")[1:]):
+                check(cli, command, expected)
+    for command, printed in re.findall(r"\| `(lipcli .*?)` \| `(.*?)` \|", text):
+        check(cli, command, [printed])
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
+        linked = page.parent / target if target else page
+        assert linked.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_every_key_and_config_is_documented():
+    text = (ROOT / "docs" / "commands.md").read_text("utf-8")
+    assert [
+        name for name in [*Study.model_fields, *kernel_fields(), *shipped_configs()] if f"`{name}`" not in text
+    ] == []
+
+
+@pytest.mark.parametrize("command", [[], *([name] for name in COMMANDS)], ids=str)
+def test_help_has_an_example(command, cli):
+    assert f"Example: lipcli {' '.join(command)}" in cli(*command, "--help").out
+
+
+def test_version_exports_and_completion(cli):
+    assert cli("--version").out == f"lipcli {lipcli.__version__}\n"
+    assert all(getattr(lipcli, name) for name in lipcli.__all__)
+    asked = {"_LIPCLI_COMPLETE": "complete_bash", "COMP_WORDS": "lipcli exact --kernel ma", "COMP_CWORD": "3"}
+    assert subprocess.run([sys.executable, "-m", "lipcli"], env=asked, capture_output=True).stdout.split() == [
+        b"matern"
+    ]
