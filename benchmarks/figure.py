@@ -62,10 +62,8 @@ def _other_laws() -> Iterator[Row]:
         ours, theirs = race(_work(study), partial(tuned.cosine, 20, **keys))
         yield Row(f"`grid`, {name}: a feature", ours / REALIZATIONS / width, "tuned FINUFFT", theirs / width)
     study = Study(kernel="rational-quadratic", alpha=3, N=width, estimator="grid")
-    ours, theirs = race(_work(study), partial(tuned.cosine, 20))
-    yield Row(
-        "`grid`, rational-quadratic: a feature", ours / REALIZATIONS / width, "tuned FINUFFT, gaussian", theirs / width
-    )
+    ours, theirs = race(_work(study), partial(tuned.cosine, 20, alpha=3))
+    yield Row("`grid`, rational-quadratic: a feature", ours / REALIZATIONS / width, "tuned FINUFFT", theirs / width)
     for name in ("leaky-relu", "cos", "tanh", "sigmoid", "erf", "softplus", "gelu", "silu"):
         study = Study(kernel="network", activation=name, N=100_000, estimator="grid")
         ours, theirs = race(_work(study, 2), partial(peers.direct, 10_000, make_activation(name).derivative), rounds=3)

@@ -37,10 +37,12 @@ class Tuned:
         radii *= np.cos(self._angles())
         return radii
 
-    def cosine(self, chunks: int, nu: float = math.inf, lengthscale: float = 1.0) -> float:
+    def cosine(self, chunks: int, nu: float = math.inf, lengthscale: float = 1.0, alpha: float | None = None) -> float:
         sums = np.zeros(len(GRID))
         for _ in range(chunks):
             w, angles = self._frequencies(nu), self._angles()
+            if alpha:
+                w *= np.sqrt(self.generator.gamma(alpha, 1 / alpha, CHUNK))
             squares = np.square(w)
             np.multiply(squares, np.cos(angles), out=self.amplitudes.real)
             np.multiply(squares, np.sin(angles), out=self.amplitudes.imag)

@@ -4,6 +4,7 @@ import time
 import zlib
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,9 @@ from lipcli.core.errors import InputError
 from lipcli.report.tables import write_run, write_tables
 from lipcli.study.cost import peak_bytes
 from lipcli.study.executors import worker_count
-from lipcli.study.results import Sweep, SweepFailed, summarise
+from lipcli.study.results import Sweep, SweepFailed, predictions, summarise
 from lipcli.study.runner import POOL_FROM_SECONDS, Progress, Runner, missing_tasks
-from lipcli.study.store import open_store
+from lipcli.study.store import Store, open_store
 
 Folder = str | os.PathLike[str] | None
 
@@ -69,7 +70,8 @@ def sweep(
     started, began = datetime.now(UTC), time.monotonic()
     with open_store(folder) as store:
         runner = Runner(missing_tasks([curve.study for curve in plan.curves], store), store, progress)
-        runner.run(count, scheduler)
+        chores = [partial(_predict, curve.study, store, runner) for curve in plan.curves]
+        runner.run(count, scheduler, [*chores, _rehearse_figure] if plot and folder else chores)
         store.commit()
         with threadpool_limits(1):  # So that predictions do not depend on the number of cores.
             summaries = {curve.study.name: summarise(curve, store) for curve in plan.curves}
@@ -93,6 +95,17 @@ def sweep(
     if failures:
         raise SweepFailed(result)
     return result
+
+
+def _predict(study: Study, store: Store, runner: Runner) -> None:
+    if study.name not in runner.failures:
+        predictions(study, store)
+
+
+def _rehearse_figure() -> None:
+    from lipcli.report.canvas import rehearse
+
+    rehearse()
 
 
 def _export(result: Sweep, folder: Path, plot: bool) -> None:

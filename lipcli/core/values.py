@@ -5,6 +5,7 @@ import numbers
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import PlainValidator
@@ -26,6 +27,7 @@ def unescaped(text: str) -> str:
     return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
+@lru_cache(maxsize=1024)
 def fold(word: str) -> str:
     """One spelling for a word's variants: case, accents, and hyphen, space or underscore."""
     letters = unicodedata.normalize("NFKD", unescaped(word).strip()).casefold()

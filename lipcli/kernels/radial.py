@@ -36,6 +36,21 @@ class Radial(ShiftInvariant):
         radii = np.sqrt(self.draw_precisions(streams["precisions"], n))
         return streams["normals"].standard_normal((n, dim)) * radii[:, None]
 
+    def draw(self, streams: Streams, n: int, dim: int) -> tuple[Array, Array]:
+        return self._draw_on_line(streams, n) if dim == 1 and self.built_in else super().draw(streams, n, dim)
+
+    def _draw_on_line(self, streams: Streams, n: int) -> tuple[Array, Array]:
+        weights, biases = self._student(streams, n, math.inf)
+        weights[:, 0] *= np.sqrt(self.draw_precisions(streams["precisions"], n))
+        return weights, biases
+
+    def _student(self, streams: Streams, n: int, degrees: float) -> tuple[Array, Array]:
+        from lipcli.core import polar
+
+        scale = 1 / self.lengthscale if isinstance(self.lengthscale, float) else 1 / self.lengthscale[0]
+        scale = math.sqrt(self.metric[0][0]) if self.metric else scale
+        return polar.draw(streams, n, degrees, scale, (0.0, math.tau), normal_bias=False)
+
     def cubature(self, uniforms: Array, dim: int) -> tuple[Array, Array, Array]:
         # Crowding the nodes into τ's upper tail keeps τ² times its weight bounded.
         power = min(30.0, 1 / (1 - 4 / self.tail_index)) + 1
@@ -95,14 +110,8 @@ class _Matern(Radial):
             return np.ones_like(probability)
         return self.smoothness / scipy.special.gammaincinv(self.smoothness, probability)
 
-    def draw(self, streams: Streams, n: int, dim: int) -> tuple[Array, Array]:
-        if dim > 1 or not self.built_in:
-            return super().draw(streams, n, dim)
-        from lipcli.core import polar
-
-        scale = 1 / self.lengthscale if isinstance(self.lengthscale, float) else 1 / self.lengthscale[0]
-        scale = math.sqrt(self.metric[0][0]) if self.metric else scale
-        return polar.draw(streams, n, self.tail_index, scale, (0.0, math.tau), normal_bias=False)
+    def _draw_on_line(self, streams: Streams, n: int) -> tuple[Array, Array]:
+        return self._student(streams, n, self.tail_index)
 
     def unit_decay(self, offset: Array) -> float:
         square, nu = float(offset @ offset), self.smoothness

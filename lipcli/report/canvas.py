@@ -1,5 +1,6 @@
 """What the figures share: panels, colours and saving."""
 
+import io
 import math
 import warnings
 from collections.abc import Iterator, Sequence
@@ -55,6 +56,15 @@ def panels(titles: Sequence[str], size: Size, legend_rows: int = 0) -> tuple[Fig
     if len(titles) > len(shown):
         figure.suptitle(f"The first {len(shown)} of {len(titles)} panels; choose others with lipcli plot --study")
     return figure, axes
+
+
+def rehearse() -> None:
+    """Load the fonts, parsers and back ends, which is half the cost of a first figure."""
+    with styled():
+        figure = Figure((1, 1))
+        figure.text(0, 0, f"${LIP_THETA} - {LIP_PHI}$")
+        for kind in ("png", "pdf"):
+            figure.savefig(io.BytesIO(), format=kind)
 
 
 def save(figure: Figure, paths: Sequence[Path]) -> None:

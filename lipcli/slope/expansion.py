@@ -24,9 +24,7 @@ class ExpansionField(Field):
         self.scales = np.max([term.rates for term in terms], 0)
         self.allowance = rounding_factor(outputs, min(dim, outputs))
         self.step_cost = 200 + len(terms) * count * (20 + dim * (outputs + 1) / 2)
-        self.box_cost = (
-            2000 + len(terms) * count * (25 + dim**2 * (1 + outputs / 8)) if dim <= _MAX_BOXED_DIM else math.inf
-        )
+        self.box_cost = 2000 + len(terms) * count * (12 + dim**2 * outputs / 4) if dim <= _MAX_BOXED_DIM else math.inf
         self.box = domain if domain.bounded else self._window()
 
     def _window(self) -> Box:

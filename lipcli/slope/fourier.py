@@ -11,7 +11,7 @@ from lipcli.kernels.domain import Box
 from lipcli.slope.bracket import Bracket, Effort
 from lipcli.slope.field import BOUND, CORNERS, Field
 from lipcli.slope.line import Grid
-from lipcli.slope.line_cosine import LARGEST_PHASE, CosineSum
+from lipcli.slope.line_cosine import LARGEST_PHASE, CosineSum, Terms
 from lipcli.slope.search import Search
 
 BINNING_ERROR = 1.5e-6
@@ -44,7 +44,7 @@ class CosineSupremum(CosineSum):
         if not self.trusts(values[best]):
             return None
         w, b = np.hstack(self._outliers) if self._outliers else np.empty((2, 0))
-        table, level, error, boxes = _prepare(*terms, waves, self.mass, w, b, self._centre, self._half)
+        table, level, error, boxes = _prepare(terms, waves, self.mass, w, b, self._centre, self._half)
         start = math.sqrt(values[best]), np.array([2 * best / self.grid.cells - 1])
         found = Search(FourierSum(table, level + error, error), effort, boxes, start).run(size)
         at = min(max(self._centre + self._half * found.at[0], self.grid.low), self.grid.high)
@@ -73,9 +73,7 @@ class FourierSum(Field):
 
 @compiled
 def _prepare(
-    frequencies: Array,
-    real: Array,
-    imaginary: Array,
+    terms: Terms,
     waves: Array,
     mass: float,
     w: Array,
@@ -84,7 +82,8 @@ def _prepare(
     half: float,
 ) -> tuple[Array, float, float, Array]:
     """The table of terms (frequency, real, imaginary, amplitude), the mean level, its error, and the cells."""
-    count, cells = len(frequencies), len(waves) - 1
+    frequencies, real, imaginary = terms[:, 0], terms[:, 1], terms[:, 2]
+    count, cells = len(terms), len(waves) - 1
     table, bend, far = np.empty((4, count + len(w))), 0.0, 0.0
     for i in range(count):
         amplitude = math.hypot(real[i], imaginary[i]) / 2

@@ -26,7 +26,7 @@ class Kinks(Gram):
     def __init__(self, layer: Layer, box: Box, domain: Box) -> None:
         super().__init__(layer, box, domain)
         entries = self.squares.shape[1]
-        self.box_cost, self.halvings = 100 + 15 * entries + self.width, 3 if box.dim <= LOW_DIM else 1
+        self.box_cost, self.halvings = 100 + 15 * entries + self.width, min(box.dim, 3) if box.dim <= LOW_DIM else 1
         self._table = np.column_stack([layer.normals, layer.offsets, self.rounding, self.squares])
         # Once these are full, boxes go on with an ancestor's record.
         self._members = np.empty(min(1 << 25, 4096 * self.width) + 2 * self.width, np.uint32)
@@ -34,7 +34,12 @@ class Kinks(Gram):
         self._members[: self.width] = np.arange(self.width)
         self._records[0, :_MATRIX], self._records[0, _MATRIX:] = (0, self.width), self.packed_base
         self._used = np.array([1, self.width])
-        self._best = 0.0
+
+    def global_bound(self) -> float:
+        return float(self._pattern_bounds(np.ones((1, self.width)))[0])
+
+    def slope(self, points: Array) -> Array:
+        return root_eigenvalues((self.preactivations(points) > 0) @ self.squares + self.packed_base, self.directions)
 
     def bound(self, boxes: Array, family: int, floor: float) -> tuple[float, Array, float]:
         self.skip_cones(boxes)
@@ -43,10 +48,7 @@ class Kinks(Gram):
             boxes, family, floor, self._table, self._members, self._records, self._used, self.box.skew, point,
             self.directions, self.allowance,
         )  # fmt: skip
-        if slope <= self._best:
-            return 0.0, point, work
-        self._best = slope
-        return *self.best_of(point[None]), work + self.width
+        return slope, point, work
 
     def resolve(self, boxes: Array, floor: float) -> tuple[float, Array, float]:
         return resolve_jointly(self, boxes, floor, self._pattern_bounds)
@@ -58,6 +60,13 @@ class Kinks(Gram):
 @inlined
 def _padded(count: int) -> int:
     return (count + 7) // 8 * 8
+
+
+@inlined
+def _hull(boxes: Array, first: int, last: int, centre: Array, half: Array) -> None:
+    for k in range(len(centre)):
+        low, high = boxes[first, CORNERS + k], boxes[last, CORNERS + len(centre) + k]
+        centre[k], half[k] = (low + high) / 2, (high - low) / 2
 
 
 @leaf
@@ -147,9 +156,7 @@ def _bound(
     )
     best, work = 0.0, 0.0
     for first in range(0, len(boxes), family):
-        for k in range(dim):
-            low, high = boxes[first, CORNERS + k], boxes[first + family - 1, CORNERS + dim + k]
-            centre[k], half[k] = (low + high) / 2, (high - low) / 2
+        _hull(boxes, first, first + family - 1, centre, half)
         record = int(boxes[first, TAG])
         start, inherited = int(records[record, _START]), int(records[record, _COUNT])
         for entry in range(entries):
@@ -164,21 +171,22 @@ def _bound(
             for entry in range(entries):
                 records[record, _MATRIX + entry] = decided[entry]
             used[0], used[1] = used[0] + 1, used[1] + count
+        highest = first
         for box in range(first, first + family):
-            for k in range(dim):
-                low, high = boxes[box, CORNERS + k], boxes[box, CORNERS + dim + k]
-                centre[k], half[k] = (low + high) / 2, (high - low) / 2
+            _hull(boxes, box, box, centre, half)
             _add_those_on(columns, count, centre, half, decided, matrix, top)
             bound = math.sqrt(max(largest_eigenvalue(matrix, directions, scratch), 0.0)) * allowance
             boxes[box, BOUND], boxes[box, TAG] = min(bound, boxes[box, BOUND]), record
-            if boxes[box, BOUND] <= max(floor, best) or (dim > LOW_DIM + 1 and count > 2 * dim):
-                continue
+            highest = box if boxes[box, BOUND] > boxes[highest, BOUND] else highest
+        if boxes[highest, BOUND] <= max(floor, best) or (dim > LOW_DIM + 1 and count > 2 * dim):
+            continue
+        _hull(boxes, highest, highest, centre, half)
+        for k in range(dim):
+            centre[k] += probe[k] * half[k]
+        _add_those_on(columns, count, centre, nothing, decided, matrix, top)
+        slope = math.sqrt(max(largest_eigenvalue(matrix, directions, scratch), 0.0))
+        if slope > best:
+            best = slope
             for k in range(dim):
-                centre[k] += probe[k] * half[k]
-            _add_those_on(columns, count, centre, nothing, decided, matrix, top)
-            slope = math.sqrt(max(largest_eigenvalue(matrix, directions, scratch), 0.0))
-            if slope > best:
-                best = slope
-                for k in range(dim):
-                    best_point[k] = centre[k]
+                best_point[k] = centre[k]
     return best, work

@@ -77,17 +77,40 @@ def _confirm(rows: Array, leaders: Array) -> Array:
     return leaders
 
 
-def _extreme_sign(weights: Array, biases: Array, box: Box, side: int) -> Array:
-    """The exact sign of the greatest (side 1) or least (side −1) pre-activation on the box."""
+def _states(planes: Array, box: Box) -> tuple[Array, Array]:
+    """Exactly which neurons are on throughout the box, and which have a kink that crosses it."""
     if not box.bounded:
-        return np.where(weights.any(1), side, np.sign(biases))
-    sizes = np.abs(weights)
-    extreme = weights @ box.centre + biases + side * (sizes @ box.half)
-    for i in np.flatnonzero(np.abs(extreme) <= (box.dim + 4) * EPS * (sizes @ box.reach + np.abs(biases))):
-        corner = np.where(side * weights[i] > 0, box.high, box.low)
-        exact = sum(Fraction(w) * Fraction(x) for w, x in zip(weights[i], corner, strict=True) if w)
-        extreme[i] = (exact > -Fraction(biases[i])) - (exact < -Fraction(biases[i]))
-    return np.sign(extreme)
+        crossing = np.count_nonzero(planes[:, :-1], axis=1) > 0
+        return ~crossing & (planes[:, -1] > 0), crossing
+    extremes, unsure = _extremes(planes, box.low, box.high)
+    for i in np.flatnonzero(unsure):
+        *weights, bias = map(Fraction, planes[i])
+        ends = [
+            (w * Fraction(low), w * Fraction(high)) for w, low, high in zip(weights, box.low, box.high, strict=True)
+        ]
+        exact = bias + sum(map(min, ends)), bias + sum(map(max, ends))
+        extremes[:, i] = [(each > 0) - (each < 0) for each in exact]
+    always = extremes[0] >= 0
+    return always, ~always & (extremes[1] > 0)
+
+
+@compiled
+def _extremes(planes: Array, low: Array, high: Array) -> tuple[Array, Array]:
+    """The least and the greatest pre-activations, and where rounding leaves the sign of one in doubt."""
+    extremes, unsure, dim = np.empty((2, len(planes))), np.empty(len(planes), np.bool_), len(low)
+    for i in range(len(planes)):
+        least = greatest = planes[i, dim]
+        size = abs(least)
+        for k in range(dim):
+            first, second = planes[i, k] * low[k], planes[i, k] * high[k]
+            least, greatest, size = (
+                least + min(first, second),
+                greatest + max(first, second),
+                size + abs(first) + abs(second),
+            )
+        extremes[0, i], extremes[1, i] = least, greatest
+        unsure[i] = min(abs(least), abs(greatest)) <= (dim + 4) * EPS * size
+    return extremes, unsure
 
 
 def hinge_layer(layer: Layer, box: Box) -> Layer:
@@ -97,30 +120,29 @@ def hinge_layer(layer: Layer, box: Box) -> Layer:
     """
     assert isinstance(layer.sigma, Hinge)
     planes, rows, readout = np.column_stack([layer.normals, layer.offsets]), layer.rows, layer.readout
-    always = _extreme_sign(layer.normals, layer.offsets, box, -1) >= 0
-    crossing = ~always & (_extreme_sign(layer.normals, layer.offsets, box, 1) > 0)
+    always, crossing = _states(planes, box)
     left = layer.sigma.left_slope if readout is not None else layer.sigma.left_slope**2
     # One row for each neuron: what it multiplies its own row by, when off and in addition when on.
     gains = np.ones((len(rows), 1)) if readout is None else readout.T
     off, jump = gains * np.where(always, 1.0, left)[:, None], gains * ((1 - left) * crossing)[:, None]
     kinks = np.flatnonzero(crossing)
-    if repeats := proportional_rows(planes[kinks]):
+    if repeats := proportional_rows(planes.take(kinks, 0)):
         leaders, factors = repeats
         own = jump[kinks]
         off[kinks] += own * (factors < 0)[:, None]
         jump[kinks] = 0
         np.add.at(jump, kinks[leaders], own * (np.abs(factors) * (factors if readout is None else 1))[:, None])
-    if readout is None:
+    if readout is None and jump.min(initial=0) < 0:
         off += np.minimum(jump, 0)
         planes *= np.where(jump < 0, -1.0, 1.0)
-    kept = jump.any(1)
-    planes = planes[kept]
+    kept = np.flatnonzero(jump.any(1))
+    planes, jump, kept_rows = planes.take(kept, 0), jump.take(kept, 0), rows.take(kept, 0)
     return Layer(
         np.ascontiguousarray(planes[:, :-1]),
         planes[:, -1].copy(),
-        rows[kept] if readout is not None else rows[kept] * np.sqrt(np.abs(jump[kept])),
+        kept_rows if readout is not None else kept_rows * np.sqrt(np.abs(jump)),
         _RECTIFIER,
-        None if readout is None else jump[kept].T.copy(),
+        None if readout is None else jump.T.copy(),
         off.T @ rows if readout is not None else _weighted_gram(rows, off[:, 0]),
         _core(planes, box),
         absorbed=len(rows),
@@ -133,8 +155,8 @@ def _mass(readout: Array, rows: Array) -> float:
 
 
 def _weighted_gram(rows: Array, weights: Array) -> Array:
-    used = weights != 0
-    return (rows[used].T * weights[used]) @ rows[used]
+    used = np.flatnonzero(weights)
+    return (rows.take(used, 0).T * weights[used]) @ rows.take(used, 0)
 
 
 def _core(planes: Array, box: Box) -> float:

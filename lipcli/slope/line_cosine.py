@@ -24,8 +24,8 @@ LARGEST_PHASE = 1.1e9
 _TILE, _STRIDE = 256, 264
 _FFT_FROM = 1200  # Terms.
 
-Terms = tuple[Array, Array, Array]
-"""Re Σ (real + i·imaginary) e^(2πi·frequency·t), as (frequency, real, imaginary)."""
+Terms = Array
+"""Re Σ (real + i·imaginary) e^(2πi·frequency·t), as rows (frequency, real, imaginary)."""
 
 
 class CosineSum(RunningSum):
@@ -44,36 +44,25 @@ class CosineSum(RunningSum):
         return float(self._mass[0])
 
     def clear(self) -> None:
-        self._table[: 8 * self._ends[0]] = self._table[8 * self._bins : 8 * self._ends[1]] = 0
-        self._ends[:], self._mass[0], self._direct[:] = (0, self._bins), 0, 0
+        _clear(self._table, self._ends, self._mass, self._direct)
 
     def add(self, w: Array, b: Array) -> None:
         self.add_and_report(w, b)
 
     def add_and_report(self, w: Array, b: Array) -> Array:
         """Add the features, and return the places of those that the unfolded bins do not hold."""
-        return _add(
-            w,
-            b,
-            self._centre,
-            self._half,
-            self.grid.points,
-            self._table,
-            self._ends,
-            self._mass,
-            self._direct,
-        )
+        state = self._table, self._ends, self._mass, self._direct
+        return _add(w, b, self._centre, self._half, self.grid.points, *state)
 
     def unfolded_terms(self) -> Terms:
         return _terms(self._table, 0, self._ends[0])
 
     def on_grid(self, terms: Terms) -> Array:
-        frequencies, real, imaginary = terms
         cells = self.grid.cells
-        if len(frequencies) < _FFT_FROM:
-            return _sum_terms(frequencies, real, imaginary, cells)
+        if len(terms) < _FFT_FROM:
+            return _sum_terms(terms, cells)
         spectrum = np.zeros(BINS_PER_PI * cells // 2 + 1, complex)
-        spectrum[np.rint(frequencies * BINS_PER_PI).astype(int)] = real + 1j * imaginary
+        spectrum[np.rint(terms[:, 0] * BINS_PER_PI).astype(int)] = terms[:, 1] + 1j * terms[:, 2]
         spectrum[0] *= 2
         return np.fft.irfft(spectrum, norm="forward")[np.arange(-cells, cells + 1, 2)] / 2
 
@@ -81,10 +70,27 @@ class CosineSum(RunningSum):
         waves = self.on_grid(self.unfolded_terms()) if unfolded is None else unfolded
         if self._ends[1] > self._bins:
             waves = waves + self.on_grid(_terms(self._table, self._bins, self._ends[1]))
-        return (self._mass[0] - waves) / 2 + self._direct
+        return _levels(self._mass, waves, self._direct)
 
     def trusts(self, largest: float) -> bool:
         return largest >= self._mass[0] / 4
+
+
+@compiled
+def _clear(table: Array, ends: Array, mass: Array, direct: Array) -> None:
+    bins = len(table) // 16
+    table[: 8 * ends[0]] = 0.0
+    table[8 * bins : 8 * ends[1]] = 0.0
+    direct[:] = 0.0
+    ends[0], ends[1], mass[0] = 0, bins, 0.0
+
+
+@compiled
+def _levels(mass: Array, waves: Array, direct: Array) -> Array:
+    levels = np.empty(len(waves))
+    for point in range(len(waves)):
+        levels[point] = (mass[0] - waves[point]) / 2 + direct[point]
+    return levels
 
 
 @compiled
@@ -162,26 +168,26 @@ def _terms(table: Array, first: int, end: int) -> Terms:
             nodes[row - first + 3, part] += outer_even + outer_odd
     nodes[2, 0] += nodes[0, 0]  # The node at −1 is the conjugate of one at 1.
     nodes[2, 1] -= nodes[0, 1]
-    terms, count = np.empty((3, len(nodes))), 0
+    terms, count = np.empty((len(nodes), 3)), 0
     for node in range(1, len(nodes)):
-        terms[0, count], terms[1, count], terms[2, count] = (
+        terms[count, 0], terms[count, 1], terms[count, 2] = (
             (node - 1) / BINS_PER_PI,
             nodes[node, 0],
             nodes[node, 1],
         )
         count += nodes[node, 0] != 0 or nodes[node, 1] != 0
-    return terms[0][:count], terms[1][:count], terms[2][:count]
+    return terms[:count]
 
 
 @compiled
-def _sum_terms(frequencies: Array, real: Array, imaginary: Array, cells: int) -> Array:
+def _sum_terms(terms: Terms, cells: int) -> Array:
     """The points t and −t share a sine and a cosine."""
     size = (cells // 2 + 8) // 8 * 8
     t, even, odd, sums = np.empty(size), np.zeros(size), np.zeros(size), np.empty(cells + 1)
     for point in range(size):
         t[point] = (2 * point - cells) / cells
-    for term in range(len(frequencies)):
-        frequency, first, second = frequencies[term], real[term], imaginary[term]
+    for term in range(len(terms)):
+        frequency, first, second = terms[term, 0], terms[term, 1], terms[term, 2]
         for point in range(size):
             cosine, sine = coarse_double_angle(frequency * t[point])
             even[point], odd[point] = fma(first, cosine, even[point]), fma(second, sine, odd[point])

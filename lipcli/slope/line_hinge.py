@@ -14,7 +14,7 @@ from lipcli.slope.eigen import rounding_factor
 from lipcli.slope.layer import Layer, hinge_layer
 from lipcli.slope.line import PAPER_POINTS, Features, Grid, RunningSum
 
-_TILE, _TIES_UP_TO = 512, 250_000
+_TILE = 512
 _FINE_CELLS = 128 * (PAPER_POINTS + 1)
 
 
@@ -45,20 +45,16 @@ class HingeSupremum(HingeSum):
     def clear(self) -> None:
         super().clear()
         self._coarse.clear()
-        self._count = 0
 
     def add(self, w: Array, b: Array) -> None:
         super().add(w, b)
-        self._count += len(w)
-        if self._count <= _TIES_UP_TO:
-            self._coarse.add(w, b)
+        self._coarse.add(w, b)
 
     def bracket(self, effort: Effort, size: int) -> tuple[Bracket, Box | None]:
         """The bracket and, if it is open, the interval that holds the supremum."""
         grid, left = self.grid, self.sigma.left_slope**2
         lower, upper, best, first, last = _extremes(self.values(), self._table, left)
-        if size <= _TIES_UP_TO:
-            lower = max(lower, self._coarse.values().max())
+        lower = max(lower, self._coarse.values().max())
         allowance = rounding_factor(size + grid.cells, 1)
         found = Bracket(math.sqrt(lower), math.sqrt(upper) * allowance, (grid.points[best],), "the steps in each cell")
         if effort.closes(found.lower, found.upper):

@@ -23,7 +23,7 @@ class Neurons(Field):
         self.sizes = np.abs(layer.normals)
         self.rounding = (box.dim + 8) * EPS * (self.sizes @ box.reach + np.abs(layer.offsets))
         """How far a computed pre-activation may be from the true one."""
-        importance = np.einsum("ij,ij->i", layer.rows, layer.rows)
+        importance = np.square(layer.rows) @ np.ones(self.directions)
         if layer.readout is not None:
             importance = np.sqrt(importance * np.einsum("ji,ji->i", layer.readout, layer.readout))
         self.importance = importance / max(importance.sum(), 1e-300)

@@ -64,7 +64,7 @@ class Search:
             can_branch = math.isfinite(field.box_cost) and not self.frontier.full
             if can_branch:
                 self._branch(turn if low_dim or failures else turn / 16)
-            if not self._going() or (not can_branch and failures >= 4):
+            if not self._going() or (not can_branch and failures >= 2):
                 break
             # A turn that gains nothing makes the next smaller, so that the proof gets the time.
             share = min(turn * (0.25 if low_dim else 1.5) * 0.6**failures, self.budget - self.work)
@@ -104,7 +104,7 @@ class Search:
 
     def _round(self, frontier: Frontier, count: int, box_cost: float) -> float:
         """Split and bound `count` boxes, more finely when they are few and cheap. Return the cost of a box."""
-        halvings = min(max(int(math.log2(1 + 2 * _ROUND_COST / count / box_cost)), self.field.halvings), 6)
+        halvings = min(max(int(math.log2(1 + _ROUND_COST / count / box_cost)), self.field.halvings), 6)
         pieces, tiny = frontier.split(count, halvings)
         slope, point, work = self.field.bound(pieces, 1 << halvings, self.floor)
         self._offer(slope, point, work + _ROUND_COST + 20 * frontier.count)

@@ -28,6 +28,7 @@ class Term(ABC):
         self.variance, self.rates, self.centres = variance, rates, centres
         self.origin = centres.mean(0)
         self.nodes = (centres - self.origin) * rates
+        self._extent = np.abs(self.nodes).max(0)
         self.coefficients = variance * coefficients
         self.sizes = np.linalg.norm(self.coefficients, axis=1)
         self.sum_error = (len(centres) + len(rates) + 1000) * EPS
@@ -81,10 +82,13 @@ class Term(ABC):
         """A proved bound on this part's RKHS norm."""
         return math.sqrt(max(np.linalg.eigvalsh(self.gram)[-1], 0.0) + self.gram_error)
 
+    def rounding(self, centres: Array, halves: Array) -> Array:
+        """How far rounding may have moved each box from a node, on each scaled axis."""
+        return 8 * EPS * ((np.abs(centres) + halves + np.abs(self.origin)) * self.rates + self._extent)
+
     def offsets(self, centres: Array, halves: Array) -> tuple[Array, Array]:
-        """Scaled offsets from the nodes (axes × boxes × nodes), and how far rounding may have moved them."""
-        reach = np.abs(centres) + halves + np.abs(self.origin) + np.abs(self.nodes).max(0) / self.rates
-        return self.scaled(centres).T[:, :, None] - self.nodes.T[:, None, :], 8 * EPS * reach * self.rates
+        """Scaled offsets from the nodes (axes × boxes × nodes), and their rounding."""
+        return self.scaled(centres).T[:, :, None] - self.nodes.T[:, None, :], self.rounding(centres, halves)
 
     def _summed(self, factors: Array) -> Array:
         """Jacobians from the derivatives of κ along each scaled axis (axes × points × nodes)."""
@@ -169,34 +173,65 @@ class RadialTerm(Term):
         flat = np.einsum("pn,pn->p", shares, self._moment(1, squares))
         return (pull.sum(1)[:, None] * scaled - pull @ self.nodes - flat[:, None] * along) * self.rates
 
-    def enclose(self, centres: Array, halves: Array) -> Enclosure:
-        """Taylor's first order. The third derivative is bounded node by node, or through the RKHS norm."""
-        offsets, moved = self.offsets(centres, halves)
-        steps, drift = halves * self.rates, np.linalg.norm(moved, axis=1)[:, None]
-        radius = np.linalg.norm(steps, axis=1)[:, None] + drift
-        squares = np.einsum("kbn,kbn->bn", offsets, offsets)
+    @cached_property
+    def _third_by_norm(self) -> float:
+        """A bound on the third derivative everywhere, which sees the cancellation among the coefficients."""
+        if self.kernel.tail_index <= 6:
+            return math.inf
+        return self.norm_bound * math.sqrt(15 * self.variance * self.kernel.moment(3, np.zeros(1))[0])
+
+    def _node_remainders(self, squares: Array, radius: Array) -> tuple[Array, Array]:
+        """Each node's share of the error, and whether that is by Taylor or by leaving the node out."""
         distances = np.sqrt(squares)
-        nearest = np.maximum(distances - radius, 0)
-        halved = nearest * nearest / 2
+        nearest, farthest = np.maximum(distances - radius, 0), distances + radius
         with np.errstate(over="ignore"):
-            third = np.sqrt(self.kernel.moment(1, halved) * self.kernel.moment(2, halved))
+            third = np.sqrt(self.kernel.moment(1, nearest**2 / 2) * self.kernel.moment(2, nearest**2 / 2))
             remainders, alone = _GAUSSIAN_THIRD / 2 * radius**2 * third, self._steepest_beyond(nearest)
-            farthest = distances + radius
-            rising = farthest < 0.999 * self._peak[0]
-            alone[rising] = farthest[rising] * self.kernel.moment(1, farthest[rising] ** 2) * (1 + 1e-9)
-        expanded, error = remainders < alone, np.minimum(remainders, alone) @ self.sizes
-        if self.kernel.tail_index > 6:
-            sixth = 15 * self.variance * self.kernel.moment(3, np.zeros(1))[0]
-            whole = self.norm_bound * math.sqrt(sixth) / 2 * radius[:, 0] ** 2
-            expanded, error = expanded | (whole < error)[:, None], np.minimum(error, whole)
-        first, second = (np.where(expanded, self._moment(order, squares), 0.0) for order in (1, 2))
-        moves = np.stack([self._summed(offsets * (second * offset)) for offset in offsets], 1)
-        flat = first @ self.coefficients
-        for axis, rate in enumerate(self.rates):
-            moves[:, axis, :, axis] -= flat * rate
-        curvatures = first + second * squares
-        error += (self.sum_error * (first * distances + curvatures * radius) + curvatures * drift) @ self.sizes
-        return self._summed(-first * offsets), moves * steps[:, :, None, None], error * self.rates.max()
+        rising = farthest < 0.999 * self._peak[0]
+        alone[rising] = farthest[rising] * self.kernel.moment(1, farthest[rising] ** 2) * (1 + 1e-9)
+        return np.minimum(remainders, alone), remainders < alone
+
+    @cached_property
+    def _powers(self) -> Array:
+        """The coefficients times each product of two entries of (node, 1)."""
+        lifted = np.column_stack([self.nodes, np.ones(len(self.nodes))])
+        return np.einsum("nk,nl,nm->nklm", lifted, lifted, self.coefficients).reshape(len(lifted), -1)
+
+    def enclose(self, centres: Array, halves: Array) -> Enclosure:
+        """Taylor's first order. The third derivative is bounded through the RKHS norm, or node by node."""
+        scaled, steps, dim = self.scaled(centres), halves * self.rates, len(self.rates)
+        drift = np.linalg.norm(self.rounding(centres, halves), axis=1)
+        radius = np.linalg.norm(steps, axis=1) + drift
+        squares = scipy.spatial.distance.cdist(scaled, self.nodes, "sqeuclidean")
+        error, (first, second) = self._third_by_norm / 2 * radius**2, (self._moment(k, squares) for k in (1, 2))
+        # Node by node costs most of the time, so it is tried only where it stands a chance.
+        hopeful = np.flatnonzero(radius**2 / 2 * (np.sqrt(first * second) @ self.sizes) < 0.3 * error)
+        shares, expanded = self._node_remainders(squares[hopeful], radius[hopeful, None])
+        better = shares @ self.sizes <= error[hopeful]
+        error[hopeful[better]] = shares[better] @ self.sizes
+        first[hopeful[better]] *= expanded[better]
+        second[hopeful[better]] = np.where(expanded[better], second[hopeful[better]], 0.0)
+        # An offset from a node is a linear map of (node, 1), so sums of offsets come from sums of powers.
+        offset = np.concatenate([np.broadcast_to(-np.eye(dim), (len(scaled), dim, dim)), scaled[:, :, None]], 2)
+        sums = [(each @ self._powers).reshape(len(scaled), dim + 1, dim + 1, -1) for each in (first, second)]
+        middle = -(offset @ sums[0][:, dim]).swapaxes(1, 2)
+        moves = offset[:, None] @ (offset @ sums[1].reshape(len(scaled), dim + 1, -1)).reshape(
+            -1, dim, *sums[1].shape[2:]
+        )
+        moves -= np.eye(dim)[:, :, None] * sums[0][:, None, None, dim, dim]
+        span, flat, bent = (
+            np.linalg.norm(scaled, axis=1) + math.sqrt(self._norms.max()),
+            first @ self.sizes,
+            second @ self.sizes,
+        )
+        error += self.sum_error * dim * (flat * (span + radius) + bent * span**2 * radius) + drift * (
+            flat + (second * squares) @ self.sizes
+        )
+        return (
+            middle * self.rates,
+            moves.swapaxes(2, 3) * self.rates * steps[:, :, None, None],
+            error * self.rates.max(),
+        )
 
 
 class ManhattanTerm(Term):

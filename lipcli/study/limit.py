@@ -5,7 +5,7 @@ docs/convergence.md gives the method and its errors.
 """
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -107,7 +107,7 @@ class LimitLaw:
         first, second = self._first, self._second
         columns = len(self._points) * len(first)
         factored = columns <= _MAX_FACTORED
-        nodes = max(8192, min(1 << 15, 2**24 // columns)) if factored else 4096
+        nodes = max(8192, min(1 << 14, 2**24 // columns)) if factored else 4096
         factors, weights, chances = self._terms(self._points, nodes)
         root = (weights[:, first] * weights[:, second]).astype(np.float32)[:, :, None] * factors[:, None, :]
         root -= self._mean[:, first, second].T.astype(np.float32)
@@ -118,8 +118,7 @@ class LimitLaw:
             covariance[np.diag_indices(columns)] *= 1 + 1e-6 * columns**0.75  # Outweighs single-precision rounding.
             root = np.linalg.cholesky(covariance + 1e-30 * np.eye(columns)).T.astype(np.float32)
         count = int(np.clip(8e6 / columns / (1 + self.study.dim**2 // 16), 1500, 30_000))
-        normals = np.random.Generator(np.random.SFC64(0)).standard_normal((count, len(root)), np.float32)
-        return (normals @ root).reshape(count, len(first), -1)
+        return (_normals(count, len(root)) @ root).reshape(count, len(first), -1)
 
     def _spread_and_skew(self) -> tuple[float, float]:
         """Of one feature's term in vᵀG(x)v, where EG peaks."""
@@ -177,6 +176,12 @@ class LimitLaw:
     def constant(self, delta: float) -> float:
         """The c in t_N ≈ c/√N."""
         return float(quantile(self.scaled_limit(), delta))
+
+
+@lru_cache(maxsize=1)
+def _normals(count: int, size: int) -> Array:
+    """Kept, since the studies of a sweep mostly need the same."""
+    return np.random.Generator(np.random.SFC64(0)).standard_normal((count, size), np.float32)
 
 
 def _kronecker(count: int, dim: int) -> Array:

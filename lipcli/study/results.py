@@ -103,7 +103,7 @@ class SweepFailed(LipcliError):
         self.sweep = sweep
 
 
-def _predictions(study: Study, store: Store) -> dict[tuple[int, float], float | None]:
+def predictions(study: Study, store: Store) -> dict[tuple[int, float], float | None]:
     key = f"{store_key(study)}/{limit.VERSION}"
     known = store.predictions(key)
     if wanted := [(width, delta) for width in study.N for delta in study.delta if (width, delta) not in known]:
@@ -125,7 +125,7 @@ def summarise(curve: Curve, store: Store) -> StudyResult | None:
     except UnknownConstant:
         exact = None
     baseline = exact if exact is not None and math.isfinite(exact) else None
-    predicted, slope = _predictions(study, store), None if exact is None else limit.theory_slope(study)
+    predicted, slope = predictions(study, store), None if exact is None else limit.theory_slope(study)
     kind = ("asymptotic" if limit.is_asymptotic(study) else "limit law") if predicted else "slope only"
     keys = {key: value for key, value in study.resolved().items() if key not in (*Quantile.__annotations__, "name")}
     rows = []

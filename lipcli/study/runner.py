@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -82,35 +82,46 @@ class Runner:
     def expected_seconds(self, study: Study) -> float:
         return self._accounts[study.name].left * self._accounts[study.name].slowdown
 
-    def run(self, workers: int, scheduler: str | None = None) -> None:
-        self.calibrate(0.1)
-        if self._progress:
-            self._progress(0.0, self.left)
-        for _ in range(3):
+    def run(self, workers: int, scheduler: str | None = None, chores: Iterable[Callable[[], object]] = ()) -> None:
+        """`chores` is work that must be done anyway. As much as possible is done while the workers are busy."""
+        for attempt in range(3):
             try:
-                return self._run(workers, scheduler)
+                return self._run(workers, scheduler, iter(chores), calibrated=attempt > 0)
             except BrokenExecutor:
                 logging.getLogger("lipcli").info("A worker died; starting new ones.")
                 self._queue.extendleft(self._running.values())
                 self._running.clear()
         raise LipcliError("workers keep dying, perhaps for lack of memory; try fewer --workers")
 
-    def _run(self, workers: int, scheduler: str | None) -> None:
+    def _run(
+        self, workers: int, scheduler: str | None, chores: Iterator[Callable[[], object]], calibrated: bool
+    ) -> None:
         with ExitStack() as stack:
             stack.enter_context(threadpool_limits(1))
-            pool = stack.enter_context(executors.dask_pool(scheduler)) if scheduler and self._queue else None
+
+            def local(seconds: float) -> executors.Pool | None:
+                wanted = min(workers - 1, int(seconds)) if seconds > POOL_FROM_SECONDS else 0
+                return stack.enter_context(executors.local_pool(wanted)) if wanted else None
+
+            # Workers start up while this process calibrates, which compiles what they will need.
+            remote = stack.enter_context(executors.dask_pool(scheduler)) if scheduler and self._queue else None
+            pool = remote or local(sum(map(_nominal, self._queue)))
+            if not calibrated:
+                self.calibrate(0.03)
+            if self._progress and not self.done:
+                self._progress(0.0, self.left)
             while self._queue or self._running:
-                if not pool and workers > 1 and self.left > POOL_FROM_SECONDS:
-                    pool = stack.enter_context(executors.local_pool(min(workers - 1, int(self.left))))
+                pool = pool or local(self.left)
                 size = pool.size() if pool else 0
                 while pool and len(self._running) < 3 * size and (task := self._next(size)):
                     self._queue.appendleft(task)  # In case the pool turns out to be broken.
                     self._running[pool.executor.submit(executors.run_in_worker, task)] = task
                     self._queue.popleft()
-                if not scheduler and (task := self._next(size)):
+                if pool and (chore := next(chores, None)):
+                    chore()
+                elif not remote and (task := self._next(size)):
                     self._collect(task, partial(run_task, task))
-                idle = scheduler or not self._queue
-                for future in wait(self._running, 0.5 if idle else 0, FIRST_COMPLETED).done:
+                for future in wait(self._running, 0.5 if remote or not self._queue else 0, FIRST_COMPLETED).done:
                     self._collect(self._running[future], future.result)
                     del self._running[future]
                 if self._progress and self.done:

@@ -41,9 +41,8 @@ def run_task(task: Task) -> tuple[Samples, float]:
         raise LipcliError("a worker has another version of lipcli; install the same one everywhere")
     study, draws = task.study, Draws(task.study)
     measure, began = _estimator(study), time.perf_counter()
-    ends = np.empty((2, len(task.widths), len(task.realizations)))
-    for column, draws.realization in enumerate(task.realizations):
-        ends[:, :, column].T[:] = [(found.lower, found.upper) for found in measure(draws, task.widths)]
+    brackets = (found for number in task.realizations for found in measure(draws.of(number), task.widths))
+    ends = np.array([(found.lower, found.upper) for found in brackets]).reshape(-1, len(task.widths), 2).T
     if not np.isfinite(ends[0]).all() or np.isnan(ends[1]).any():
         raise LipcliError("a slope is not finite; check the activation and the law")
     ends *= (study.neurons.amplitude / np.sqrt(task.widths))[:, None]
@@ -57,7 +56,7 @@ def _estimator(study: Study) -> Callable[[Draws, Sequence[int]], list[Bracket]]:
         return partial(_closed_form, study.paired)
     if study.estimator == "grid":
         return GridMaximum(study.neurons.sigma, study.box, study.grid_points)
-    pilot = next(Draws(study, realization=-1)(256))[0]
+    pilot = next(Draws(study).of(-1)(256))[0]
     return Supremum(study.neurons.sigma, study.box, Effort(study.tolerance, study.budget), pilot)
 
 

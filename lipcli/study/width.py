@@ -152,8 +152,8 @@ class WidthSearch:
             samples, tried = self._simulate([width], count, round_number)[0], width
             error = math.sqrt(self.delta * (1 - self.delta) / count)
             excess, typical = (np.mean(samples <= self.target) - self.delta) / error, self._typical(samples)
-            enough = excess >= (-1.5 if width == guess else -0.5)
-            if typical and enough and (excess <= 2.5 or width <= 2 or round_number >= _ROUNDS - 2):
+            enough = excess >= (-1.5 if width == guess else -1)
+            if typical and enough and (excess <= 3.5 or width <= 2 or round_number >= _ROUNDS - 2):
                 how = "the limit law, checked by simulation" if width == guess else "a search by simulation"
                 return self._result(width, how, samples)
             aim = float(quantile(samples, min(self.delta + error, 1.0)))
