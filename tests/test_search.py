@@ -135,7 +135,7 @@ def test_brackets_close_in_low_dimension(activation, dim, width):
 )
 def test_eight_dimensions(activation, width, attained, upper):
     features = published(activation, 8, width)
-    found = bracket(features, {64: 2e9, 1024: 8e9}[width] if activation == "relu" else 5e8)
+    found = bracket(features, {64: 3e9, 1024: 8e9}[width] if activation == "relu" else 5e8)
     assert attained <= slope(features, found.at) and found.upper <= upper
 
 

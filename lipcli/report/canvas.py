@@ -47,7 +47,7 @@ def panels(titles: Sequence[str], size: Size, legend_rows: int = 0) -> tuple[Fig
     columns = 2 if len(shown) == 4 else min(len(shown), 3 if len(shown) <= 9 else 4)
     rows = math.ceil(len(shown) / columns)
     default = (6.0, 4.4) if len(shown) == 1 else (4.3 * columns, 3.8 * rows)
-    figure = Figure(figsize=size or (default[0], default[1] + 0.2 * legend_rows * rows), layout="constrained")
+    figure = Figure(figsize=size or (default[0], default[1] + 0.24 * legend_rows * rows), layout="constrained")
     axes = [figure.add_subplot(rows, columns, index + 1) for index in range(len(shown))]
     for each, title in zip(axes, shown, strict=True):
         each.set_title(plain(title if len(title) < 45 else title[:42] + "..."))

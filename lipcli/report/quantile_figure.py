@@ -48,7 +48,7 @@ def quantile_figure(rows: Sequence[Quantile], x: str = "N", size: Size = None) -
     curves = [_along_widths(members) if x == "N" else _along_key(members, x) for members in grouped.values()]
     most = max(map(len, curves))
     with styled():
-        figure, axes = panels([title for title, _ in grouped], size, min(most, MAX_LEGEND) + 3 if most > 1 else 0)
+        figure, axes = panels([title for title, _ in grouped], size, min(most, MAX_LEGEND) + 4 if most > 1 else 0)
         for each, own in zip(axes, curves, strict=False):
             _panel(each, own, x, legend_below=most > 1)
     return figure

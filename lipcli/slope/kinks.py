@@ -164,7 +164,7 @@ def _bound(
         count = _narrow(
             table, members[start : start + inherited], centre, half, decided, members[used[1] :], on, columns
         )
-        work += 1.2 * dim * inherited + family * (15 * entries + (dim + entries) * (5 + count / 16))
+        work += 1.6 * dim * inherited + family * (20 * entries + (dim + entries) * (7 + count / 12))
         if count < 0.7 * inherited and used[0] < len(records) and used[1] + count + width <= len(members):
             record = used[0]
             records[record, _START], records[record, _COUNT] = used[1], count

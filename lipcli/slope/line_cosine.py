@@ -21,7 +21,7 @@ BINS_PER_PI = 128
 LARGEST_PHASE = 1.1e9
 """Beyond this a double does not hold a phase well enough to bin it, and the feature is summed directly."""
 
-_TILE, _STRIDE = 256, 264
+_TILE, _STRIDE = 512, 520
 _FFT_FROM = 1200  # Terms.
 
 Terms = Array

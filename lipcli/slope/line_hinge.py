@@ -14,7 +14,7 @@ from lipcli.slope.eigen import rounding_factor
 from lipcli.slope.layer import Layer, hinge_layer
 from lipcli.slope.line import PAPER_POINTS, Features, Grid, RunningSum
 
-_TILE = 512
+_TILE = 128
 _FINE_CELLS = 128 * (PAPER_POINTS + 1)
 
 

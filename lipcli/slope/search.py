@@ -24,7 +24,7 @@ def default_budget(field: Field, size: int) -> float:
     """Enough to close for `size` light-tailed features in one or two dimensions."""
     if field.box.dim > LOW_DIM:
         return 1.2e7 + 150 * field.step_cost
-    base, boxes = [(2e7, 1000), (2e7, 200 * math.sqrt(size)), (2e7, 14_000), (8e7, 3000)][field.box.dim - 1]
+    base, boxes = [(2e7, 1000), (2e7, 200 * math.sqrt(size)), (4e7, 11_000), (8e7, 3000)][field.box.dim - 1]
     return base + min(boxes * field.box_cost, (1e6 if field.box.dim <= 2 else 3e4) * size)
 
 
