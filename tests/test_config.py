@@ -153,10 +153,12 @@ def test_flags_read_like_the_file(cli):
     assert not Path("results").exists()
 
 
-@pytest.mark.parametrize("name", shipped_configs())
-def test_a_shipped_config_reads_back_from_its_resolved_form(name):
+@pytest.mark.parametrize(
+    "name", [*shipped_configs(), {"kernel": "relu", "N": 9, "bias": "uniform:0.1,6.283185307179586"}], ids=str
+)
+def test_a_config_reads_back_from_its_resolved_form(name):
     resolved = [study.resolved() for study in studies(name)]
-    assert [study.resolved() for study in studies({"studies": resolved})] == resolved
+    assert studies({"studies": resolved}) == studies(name)
 
 
 VALUES = st.recursive(

@@ -82,7 +82,7 @@ def sweep(
         }
         result = Sweep(tuple(summary for summary in summaries.values() if summary), folder, failures)
         if folder is not None and result.studies:
-            _export(result, folder, plot)
+            _export(result, folder, plot, computed=runner.done > 0)
             times = {
                 "started": started.isoformat(timespec="seconds"),
                 "workers": None if scheduler else count,
@@ -108,12 +108,12 @@ def _rehearse_figure() -> None:
     rehearse()
 
 
-def _export(result: Sweep, folder: Path, plot: bool) -> None:
+def _export(result: Sweep, folder: Path, plot: bool, computed: bool) -> None:
     figures = [folder / "figure.png", folder / "figure.pdf"]
     stems = ("paths", "distribution")
     others = [folder / f"{stem}.{ending}" for stem in stems for ending in ("png", "pdf")]
     write_tables(result, folder, derived=[*figures, *others])
-    if plot and not all(figure.exists() for figure in figures):
+    if plot and (computed or not all(figure.exists() for figure in figures)):
         from lipcli.report.canvas import save
         from lipcli.report.quantile_figure import quantile_figure
 

@@ -78,9 +78,11 @@ class UniformBias(BiasLaw):
     """Uniform on centre ± spread."""
 
     name: ClassVar[str] = "uniform"
+    ends: tuple[float, float]
+    """As they were given, since the centre and spread round."""
 
     def __str__(self) -> str:
-        return f"uniform:{self.centre - self.spread:.15g},{self.centre + self.spread:.15g}"
+        return f"uniform:{self.ends[0]!r},{self.ends[1]!r}"
 
     def quantile(self, probability: Array) -> Array:
         return self.centre + self.spread * (2 * probability - 1)
@@ -128,7 +130,7 @@ def read_bias(value: Any) -> BiasLaw:
         return NormalBias(centre=first, spread=second)
     if second - first < 1 / values.LARGEST:
         raise ValueError(f"low must be below high, got [{first:g}, {second:g}]")
-    return UniformBias(centre=(first + second) / 2, spread=(second - first) / 2)
+    return UniformBias(centre=(first + second) / 2, spread=(second - first) / 2, ends=(first, second))
 
 
 Bias = Annotated[BiasLaw, PlainValidator(read_bias)]

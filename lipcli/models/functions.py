@@ -17,7 +17,9 @@ from lipcli.slope.eigen import rounding_factor, spectral_norms
 from lipcli.slope.expansion import ExpansionField
 from lipcli.slope.search import Search
 from lipcli.slope.supremum import supremum
-from lipcli.slope.terms import ManhattanTerm, RadialTerm, Term
+from lipcli.slope.term_manhattan import ManhattanTerm
+from lipcli.slope.term_radial import RadialTerm
+from lipcli.slope.terms import Term
 
 
 @dataclass(frozen=True)
