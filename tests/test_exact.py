@@ -152,6 +152,15 @@ def test_an_activation_agrees_with_its_derivatives_and_bounds(name):
     assert sigma.lipschitz == pytest.approx(np.abs(sigma.derivative(np.append(u, [0, 99]))).max(), rel=1e-5)
 
 
+@pytest.mark.parametrize("name", [name for name in ACTIVATIONS if make_activation(name).square_bounds])
+def test_square_bounds_are_the_largest_differences(name):
+    """A difference is an average of its derivative, so it approaches the bound from below."""
+    sigma, step = make_activation(name), 0.05
+    squares = sigma.derivative(np.arange(-30, 30, step)[:, None] + np.linspace(0, step, 10)) ** 2
+    for order, bound in zip((2, 8), sigma.square_bounds, strict=True):
+        assert 0.9 * bound < np.abs(np.diff(squares, order, axis=0)).max() / step**order <= bound
+
+
 def test_sums_and_multiples():
     kernel = 3 * lipcli.Gaussian(lengthscale=[1, 0.5]) + lipcli.Matern(nu=2, lengthscale=[0.25, 9]) * 0.5
     answer = lipcli.exact(2 * kernel, check=True)

@@ -8,7 +8,11 @@ from hypothesis import strategies as st
 
 import lipcli
 from lipcli.config.study import Study
+from lipcli.kernels.activation import make_activation
+from lipcli.kernels.domain import Box
 from lipcli.report.tables import read_quantiles
+from lipcli.slope.line import Grid
+from lipcli.slope.line_smooth import SmoothSum
 from lipcli.study.task import Task, run_task
 
 
@@ -41,9 +45,9 @@ KERNELS = st.one_of(
     st.fixed_dictionaries(
         {
             "kernel": st.just("network"),
-            "activation": st.sampled_from(["cos", "gelu"]),
+            "activation": st.sampled_from(["cos", "gelu", "tanh", "erf", "sigmoid", "softplus", "silu"]),
             "gamma": powers(-4, 2),
-            "bias": st.sampled_from(["normal:0,1e-3", "normal:0,1"]),
+            "bias": st.sampled_from(["normal:0,1e-3", "normal:0,1", "normal:-2,0.1", "uniform:-40,40"]),
         }
     ),
 )
@@ -63,6 +67,18 @@ def test_the_accuracy_contract(width, keys, centre, half, points):
 
     samples, _ = run_task(Task(Study(**keys), (width,), range(1)))
     assert samples.lower.item() == pytest.approx(direct_maximum(features, points), rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize("name", ["tanh", "erf", "sigmoid", "softplus", "gelu", "silu"])
+def test_the_lattice_errs_by_less_than_its_allowance(name):
+    """One feature at a time, so that no errors cancel, out to the lattice's edge and past it."""
+    sigma, generator = make_activation(name), np.random.default_rng(0)
+    lattice = SmoothSum(Grid(Box.of(((-1.0, 1.0),), 1), 997), sigma)
+    for w, b in generator.standard_normal((200, 2, 1)) * np.geomspace(0.01, 100, 200)[:, None, None]:
+        lattice.clear()
+        lattice.add(w, b)
+        expected = sigma.derivative(w * lattice.grid.points + b) ** 2
+        assert np.abs(lattice.values() / w**2 - expected).max() < 5e-8 * sigma.lipschitz**2
 
 
 @pytest.mark.parametrize("keys", [{"kernel": "gaussian", "lengthscale": 5e-9}, {"kernel": "matern", "nu": 0.1}])
@@ -92,6 +108,7 @@ def test_quantiles_lie_in_the_reference_bands(case):
         {"kernel": "relu"},
         {"kernel": "matern", "nu": 2},
         {"kernel": "laplace", "budget": 1e6},
+        {"kernel": "network", "activation": "tanh", "bias": "normal:0,0.1"},
     ],
     ids=str,
 )

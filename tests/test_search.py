@@ -226,6 +226,7 @@ def test_small_eigenvalues_against_lapack(seed, dim, spread, size):
         {"kernel": "relu", "domain": "all"},
         {"kernel": "relu", "dim": 2, "domain": "all"},
         {"kernel": "network", "activation": "leaky-relu", "slope": -2},
+        {"kernel": "network", "activation": "tanh"},
         {"kernel": "network", "activation": "silu", "dim": 2},
         {"kernel": "matern", "nu": 2.5, "lengthscale": [1, 2], "variance": 3},
         {"kernel": "gaussian", "dim": 5, "features": "paired"},
@@ -242,12 +243,21 @@ def test_draw_then_certify_gives_back_the_sample(keys, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "keys", [{"kernel": "matern", "nu": 0.7}, {"kernel": "gaussian", "lengthscale": 0.003}], ids=str
+    "keys",
+    [
+        {"kernel": "matern", "nu": 0.7},
+        {"kernel": "gaussian", "lengthscale": 0.003},
+        {"kernel": "network", "activation": "tanh", "gamma": 15},
+        {"kernel": "network", "activation": "gelu", "domain": [-3, 20]},
+        {"kernel": "network", "activation": "erf", "gamma": 1e-3, "domain": [-900, 1e3], "tolerance": 1e-5},
+    ],
+    ids=str,
 )
 def test_binned_brackets_hold_against_the_features_themselves(keys):
     result = lipcli.sweep(N=300, realizations=20, workers=1, **keys).studies[0]
     for index in range(20):
-        exact = bracket(lipcli.draw(N=300, realization=index, **keys), 1e8, 1e-8)
+        law = {key: keys[key] for key in keys.keys() - {"tolerance"}}
+        exact = bracket(lipcli.draw(N=300, realization=index, **law), 1e8, 1e-8)
         assert exact.lower <= result.upper[0, index] and result.lower[0, index] <= exact.upper * (1 + 1e-6)
 
 

@@ -41,6 +41,12 @@ def _fused(builder: Any, a: Any, b: Any, c: Any) -> Any:
     return builder.call(function, [a, b, c])
 
 
+def _accumulate(builder: Any, table: Any, start: Any, a: Any, b: Any) -> None:
+    """Add the product of two vectors to the numbers from `start` on."""
+    row = builder.bitcast(builder.gep(table.data, [start]), a.type.as_pointer())
+    builder.store(_fused(builder, a, b, builder.load(row, align=8, typ=a.type)), row, align=8)
+
+
 @intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a·b + c with one rounding."""
@@ -84,12 +90,33 @@ def add_moments(_: Any, table: Any, start: Any, real: Any, imaginary: Any, t: An
         offset = alternate(values[4], values[4])
         odd = in_lanes(offset, [0.0, 0.0, 1.0, 1.0] * 2)
         high = in_lanes(builder.fmul(offset, offset), [0.0] * 4 + [1.0] * 4)
-        data = context.make_array(table)(context, builder, values[0]).data
-        row = builder.bitcast(builder.gep(data, [values[1]]), vector.as_pointer())
         strength = builder.fmul(alternate(values[2], values[3]), odd)
-        builder.store(_fused(builder, strength, high, builder.load(row, align=8, typ=vector)), row, align=8)
+        _accumulate(builder, context.make_array(table)(context, builder, values[0]), values[1], strength, high)
 
     return types.void(table, types.intp, types.float64, types.float64, types.float64), emit
+
+
+@intrinsic
+def add_outer(_: Any, table: Any, start: Any, stride: Any, factor: Any, down: Any, across: Any) -> Any:
+    """Add factor · down ⊗ across, for two tuples, to the block that begins `start` numbers into the table."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        vector, place = ir.VectorType(ir.DoubleType(), across.count), values[1]
+        array = context.make_array(table)(context, builder, values[0])
+
+        def pack(numbers: list[Any]) -> Any:
+            packed = vector(ir.Undefined)
+            for lane, number in enumerate(numbers):
+                packed = builder.insert_element(packed, number, ir.IntType(32)(lane))
+            return packed
+
+        shares = pack([builder.extract_value(values[5], n) for n in range(across.count)])
+        shares = builder.fmul(shares, pack([values[3]] * across.count))
+        for m in range(down.count):
+            _accumulate(builder, array, place, pack([builder.extract_value(values[4], m)] * across.count), shares)
+            place = builder.add(place, values[2])
+
+    return types.void(table, types.intp, types.intp, types.float64, down, across), emit
 
 
 @inlined

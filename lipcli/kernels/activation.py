@@ -28,6 +28,9 @@ class Activation(Named):
     third_derivative_bound: ClassVar[float] = math.inf
     """A bound on |σ‴| over the whole line."""
 
+    square_bounds: ClassVar[tuple[float, float] | None] = None
+    """Bounds on the second and the eighth derivative of σ′² over the whole line, for fast sweeps in one dimension."""
+
     kinks: ClassVar[tuple[float, ...]] = ()
     """Where σ′ jumps."""
 
@@ -66,6 +69,11 @@ class Activation(Named):
     def lipschitz(self) -> float:
         """Lip(σ), or infinity if the class gives no bounds."""
         return float(self.steepest(np.array([-np.inf]), np.array([np.inf]))[0])
+
+    @property
+    def latticed(self) -> bool:
+        """Whether it gives the bounds that the fast path for smooth activations needs."""
+        return self.square_bounds is not None and self.turning_points is not None and 0 < self.lipschitz < math.inf
 
     def enclose(self, centre: Array, radius: Array) -> tuple[Array, Array, Array]:
         """(middle, tilt, error) with |σ′(centre + t) − middle − tilt·t| ≤ error for |t| ≤ radius."""

@@ -87,6 +87,7 @@ class Tanh(Activation):
     name: ClassVar[str] = "tanh"
     turning_points = (0.0,)
     third_derivative_bound = 2.0
+    square_bounds = (4.0, 64256.0)
 
     def value(self, u: Array) -> Array:
         return np.tanh(u)
@@ -102,6 +103,7 @@ class Sigmoid(Activation):
     name: ClassVar[str] = "sigmoid"
     turning_points = (0.0,)
     third_derivative_bound = 0.125
+    square_bounds = (0.0625, 15.7)
 
     def value(self, u: Array) -> Array:
         return scipy.special.expit(u)
@@ -117,6 +119,7 @@ class Erf(Activation):
     name: ClassVar[str] = "erf"
     turning_points = (0.0,)
     third_derivative_bound = 4 / math.sqrt(math.pi)
+    square_bounds = (5.1, 34230.0)
 
     def value(self, u: Array) -> Array:
         return scipy.special.erf(u)
@@ -134,6 +137,7 @@ class Softplus(Activation):
     name: ClassVar[str] = "softplus"
     turning_points = ()
     third_derivative_bound = 1 / (6 * math.sqrt(3))
+    square_bounds = (0.155, 8.1)
 
     def value(self, u: Array) -> Array:
         return np.logaddexp(0, u)
@@ -151,6 +155,7 @@ class Gelu(Activation):
     name: ClassVar[str] = "gelu"
     turning_points = (-math.sqrt(2), math.sqrt(2))
     third_derivative_bound = 0.78
+    square_bounds = (1.46, 1900.0)
 
     def value(self, u: Array) -> Array:
         return u * scipy.special.ndtr(u)
@@ -169,6 +174,7 @@ class Silu(Activation):
     name: ClassVar[str] = "silu"
     turning_points = (-2.3993572805154675, 2.3993572805154675)  # The roots of u·tanh(u/2) = 2.
     third_derivative_bound = 0.31
+    square_bounds = (0.562, 154.0)
 
     def value(self, u: Array) -> Array:
         return u * scipy.special.expit(u)

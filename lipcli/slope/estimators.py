@@ -18,6 +18,7 @@ from lipcli.slope.fourier import CosineSupremum
 from lipcli.slope.line import PAPER_POINTS, DirectSum, Features, Grid, RunningSum, gather
 from lipcli.slope.line_cosine import CosineSum
 from lipcli.slope.line_hinge import HingeSum, HingeSupremum, highest_step
+from lipcli.slope.line_smooth import SmoothSum, SmoothSupremum
 from lipcli.slope.supremum import supremum
 
 
@@ -32,6 +33,8 @@ class GridMaximum:
             self._sum = CosineSum(grid)
         elif isinstance(sigma, Hinge):
             self._sum = HingeSum(grid, sigma)
+        elif sigma.latticed:
+            self._sum = SmoothSum(grid, sigma)
 
     def __call__(self, features: Features, widths: Sequence[int]) -> list[Bracket]:
         found = [self._read(self._sum) for _ in self._sum.at_widths(features, widths)]
@@ -54,13 +57,15 @@ class Supremum:
 
     def __init__(self, sigma: Activation, domain: Box, effort: Effort, pilot: Array) -> None:
         self._sigma, self._domain, self._effort = sigma, domain, effort
-        self._line: CosineSupremum | HingeSupremum | None = None
+        self._line: CosineSupremum | HingeSupremum | SmoothSupremum | None = None
         if domain.dim == 1 and domain.bounded and isinstance(sigma, Hinge):
             self._line = HingeSupremum(domain, sigma)
         elif domain.dim == 1 and domain.bounded and isinstance(sigma, Cos) and effort.tolerance >= STREAMED_TOLERANCE:
             periods = np.median(np.abs(pilot)) * domain.half[0]
             doublings = min(6, max(0, math.ceil(math.log2(1e-9 + periods / 4))))
             self._line = CosineSupremum(Grid(domain, (PAPER_POINTS + 1) << doublings))
+        elif domain.dim == 1 and domain.bounded and sigma.latticed and effort.tolerance >= STREAMED_TOLERANCE:
+            self._line = SmoothSupremum(Grid(domain, PAPER_POINTS + 1), sigma)
 
     def __call__(self, features: Features, widths: Sequence[int]) -> list[Bracket]:
         found = list(self._streamed(features, widths))
@@ -73,7 +78,7 @@ class Supremum:
 
     def _streamed(self, features: Features, widths: Sequence[int]) -> Iterator[Bracket | None]:
         line = self._line
-        if isinstance(line, CosineSupremum):
+        if isinstance(line, CosineSupremum | SmoothSupremum):
             yield from (line.bracket(self._effort, width) for width in line.at_widths(features, widths))
         elif isinstance(line, HingeSupremum):
             # A second pass restarts the random streams, so it waits until the first has ended.
@@ -97,7 +102,7 @@ def bracket_map(given: FeatureMap, domain: Box, effort: Effort) -> Bracket:
     """By the route that a sweep takes, so that a drawn map gives back its sample."""
     weights, biases, sigma, size = given.weights, given.biases, given.activation, len(given.weights)
     line = domain.dim == 1 and domain.bounded and given.readout is None
-    if line and isinstance(sigma, Cos) and 1e-100 < np.abs(weights).max() < 1e100:
+    if line and (isinstance(sigma, Cos) or sigma.latticed) and 1e-60 < np.abs(weights).max() < 1e60:
         brief = replace(effort, budget=None)
         (found,) = Supremum(sigma, domain, brief, weights[:256])(lambda _: [(weights, biases)], [size])
         attained = float(spectral_norms(given.jacobian(found.at)))

@@ -63,6 +63,15 @@ class RunningSum(ABC):
             done += len(w)
 
 
+def sum_directly(sigma: Activation, w: Array, b: Array, points: Array, total: Array) -> Array:
+    """total + Σ w²σ′(wx + b)² at each point."""
+    for rows in batches(len(w), len(points), 1 << 14):
+        terms = (w[rows, None] * sigma.derivative(w[rows, None] * points + b[rows, None])) ** 2
+        terms[0] += total
+        total = terms.sum(0)  # Across rows NumPy adds in order, whatever the block.
+    return total
+
+
 class DirectSum(RunningSum):
     """Every feature at every point, for any activation."""
 
@@ -73,10 +82,7 @@ class DirectSum(RunningSum):
         self._total[:] = 0
 
     def add(self, w: Array, b: Array) -> None:
-        for rows in batches(len(w), len(self._total), 1 << 14):
-            terms = (w[rows, None] * self.sigma.derivative(w[rows, None] * self.grid.points + b[rows, None])) ** 2
-            terms[0] += self._total
-            self._total = terms.sum(0)  # Across rows NumPy adds in order, whatever the block.
+        self._total = sum_directly(self.sigma, w, b, self.grid.points, self._total)
 
     def values(self) -> Array:
         return self._total

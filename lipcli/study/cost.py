@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from lipcli.config.study import Study
+from lipcli.slope.bracket import STREAMED_TOLERANCE
 from lipcli.study.task import Task, run_task
 
 _PROCESS_BYTES = 180e6
@@ -10,11 +11,13 @@ _PROCESS_BYTES = 180e6
 
 def nominal_seconds(study: Study, widths: Sequence[int]) -> float:
     """For one realization on a typical core. It repeats exactly, unlike a measurement."""
-    dim, largest, compiled = study.dim, widths[-1], study.neurons.sigma.compiled
+    dim, largest, sigma = study.dim, widths[-1], study.neurons.sigma
     if study.constant_gram:
         work = largest * dim * (5 + dim / 20) + len(widths) * (1e4 + dim**3 / 5)
+    elif dim == 1 and study.box.bounded and sigma.latticed and study.tolerance >= STREAMED_TOLERANCE:
+        work = 20 * largest + len(widths) * 1.5e5
     elif study.estimator == "grid":
-        work = largest * (4 if compiled else 8 * study.grid_points) + len(widths) * 1e4
+        work = largest * (4 if sigma.compiled else 8 * study.grid_points) + len(widths) * 1e4
     else:
         work = 5 * largest * dim + sum(_search_work(study, width) for width in widths)
     return (1e4 + work) * 1e-9
