@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, Any
 
 import numpy as np
@@ -44,12 +44,14 @@ class Box:
     low: Array
     high: Array
 
-    @classmethod
-    def of(cls, sides: Sides, dim: int) -> "Box":
+    @staticmethod
+    @lru_cache(maxsize=64)
+    def of(sides: Sides, dim: int) -> "Box":
+        """Shared, since deriving a box's properties takes a tenth of a small search."""
         if len(sides) not in (1, dim):
             raise InputError(f"has {len(sides)} axes, but dim is {dim}", "domain")
         low, high = np.broadcast_to(np.array(sides, float), (dim, 2)).T
-        return cls(low.copy(), high.copy())
+        return Box(low.copy(), high.copy())
 
     @property
     def dim(self) -> int:
