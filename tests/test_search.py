@@ -12,6 +12,7 @@ import lipcli
 from lipcli import FeatureMap
 from lipcli.kernels.activation import make_activation
 from lipcli.kernels.domain import UNIT, Box
+from lipcli.slope import regions
 from lipcli.slope.bracket import Effort
 from lipcli.slope.eigen import root_eigenvalues, triangle
 from lipcli.slope.estimators import bracket_map
@@ -146,6 +147,18 @@ def test_zero_biases_close(dim, width, share):
     features.biases[: int(share * width)] = 0
     found = bracket(features)
     assert found.upper <= found.lower * (1 + 1e-4)
+
+
+def test_kinks_in_general_position_need_no_rational_arithmetic(monkeypatch):
+    solved = []
+    monkeypatch.setattr(regions, "interior_point", solved.append)
+    result = lipcli.sweep(kernel="relu", dim=3, N=1000, realizations=40, workers=1).studies[0]
+    assert (result.upper <= result.lower * (1 + 1e-4)).all() and not solved
+
+
+def test_kinks_that_meet_on_a_wall():
+    features = FeatureMap([[-1, -1], [0, 1], [-1, 0], [1, 1], [-1, 1]], [1, -1, 0, 0, 1], "relu", domain=[0, 2])
+    assert_closed_at(bracket(features), by_enumeration(features))
 
 
 @pytest.mark.parametrize("dim", [1, 2, 3, 8])

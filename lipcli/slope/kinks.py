@@ -27,6 +27,8 @@ class Kinks(Gram):
         super().__init__(layer, box, domain)
         entries = self.squares.shape[1]
         self.box_cost, self.halvings = 100 + 15 * entries + self.width, min(box.dim, 3) if box.dim <= LOW_DIM else 1
+        if box.dim <= 3:
+            self.step_cost = math.inf  # Here dives find higher slopes than ascent does, for less.
         self._table = np.column_stack([layer.normals, layer.offsets, self.rounding, self.squares])
         # Once these are full, boxes go on with an ancestor's record.
         self._members = np.empty(min(1 << 25, 4096 * self.width) + 2 * self.width, np.uint32)

@@ -1,6 +1,6 @@
 """Where several kinks meet in a point or a line, no box is small enough. Their regions are listed exactly."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fractions import Fraction
 from itertools import product
@@ -15,7 +15,7 @@ Inequality = tuple[Fraction, ...]
 """(b, w₁, …, w_d) stands for b + wᵀx > 0."""
 
 _MAX_KINKS, _MAX_DIM, _MAX_INEQUALITIES, _MAX_GROUPS = 10, 5, 400, 8
-_MAX_PATTERNS, _GROUP_COST = 100, 2e6
+_MAX_PATTERNS, _MAX_WORK = 100, 1e8
 
 
 class _TooLarge(Exception):
@@ -55,23 +55,46 @@ def resolve_jointly(
     undecided = (states == 1).sum(1)
     pending, work = np.flatnonzero((undecided > 1) & (undecided <= _MAX_KINKS)), 4.0 * states.size
     for _ in range(_MAX_GROUPS):
-        if not len(pending):
+        if not len(pending) or work > _MAX_WORK:
             break
-        state = states[pending[np.lexsort((undecided[pending], boxes[live[pending], BOUND]))[-1]]]
+        first = pending[np.lexsort((undecided[pending], boxes[live[pending], BOUND]))[-1]]
+        state, work = states[first], work + 1e5 + len(pending) * field.width
+        if not _are_dependent(field, boxes[live[first]], state == 1):
+            pending = pending[(states[pending] != state).any(1)]
+            continue
         alike = ((states[pending] == state) | (state == 1)).all(1)
         group, pending = live[pending[alike]], pending[~alike]
-        work += _GROUP_COST
         with suppress(_TooLarge):
-            bound, point = _steepest_region(field, boxes[group], state, bounds_of)
-            boxes[group, BOUND] = np.minimum(boxes[group, BOUND], bound)
-            best = max(best, field.best_of(point[None]), key=lambda found: found[0])
+            for bound, system in _regions(field, boxes[group], state, bounds_of):
+                work += 1e3 * len(system) ** 2 * field.box.dim
+                if (point := interior_point(system)) is not None:
+                    boxes[group, BOUND] = np.minimum(boxes[group, BOUND], bound)
+                    best = max(best, field.best_of(np.array([point], float)), key=lambda found: found[0])
+                    break
     return *best, work
 
 
-def _steepest_region(
+def _are_dependent(field: Neurons, box: Array, kinks: Array) -> bool:
+    """Whether, at the scale of the box, its kinks and one wall of the domain meet more than planes do by chance.
+
+    Otherwise halving parts them far sooner than rational arithmetic would, unless the box is tiny already.
+    """
+    low, high = np.split(box[CORNERS:], 2)
+    centre, half, normals = (low + high) / 2, (high - low) / 2, field.layer.normals[kinks]
+    if (half * field.scales).max() < 1e-6:
+        return True
+    planes = np.column_stack([normals * half, normals @ centre + field.layer.offsets[kinks]])
+    planes /= np.abs(planes).max(1, keepdims=True) + 1e-300
+    gaps = (np.append(field.box.low, field.box.high) - np.tile(centre, 2)) / np.tile(half, 2)
+    walls = np.column_stack([np.tile(np.eye(len(half)), (2, 1)), -gaps])[np.abs(gaps) < 8]
+    systems = [planes, *(np.vstack([planes, wall]) for wall in walls)]
+    return any(np.linalg.svd(system, compute_uv=False)[-1] < 0.01 for system in systems)
+
+
+def _regions(
     field: Neurons, boxes: Array, state: Array, bounds_of: Callable[[Array], Array]
-) -> tuple[float, Array]:
-    """Its bound and a point of it, within the hull of the boxes."""
+) -> Iterator[tuple[float, set[Inequality]]]:
+    """The regions that the hull of the boxes may hold, steepest first, each with its bound."""
     dim, undecided = field.box.dim, np.flatnonzero(state == 1)
     low, high = boxes[:, CORNERS : CORNERS + dim].min(0), boxes[:, CORNERS + dim :].max(0)
     walls = np.vstack([np.column_stack([-low, np.eye(dim)]), np.column_stack([high, -np.eye(dim)])])
@@ -83,6 +106,4 @@ def _steepest_region(
     bounds = bounds_of(patterns)
     for index in np.argsort(-bounds)[:_MAX_PATTERNS]:
         rows = np.vstack([walls, planes * (2 * patterns[index, undecided, None] - 1)])
-        if (point := interior_point({tuple(map(Fraction, row)) for row in rows.tolist()})) is not None:
-            return float(bounds[index]), np.array(point, float)
-    raise _TooLarge
+        yield float(bounds[index]), {tuple(map(Fraction, row)) for row in rows.tolist()}

@@ -25,6 +25,8 @@ def default_budget(field: Field, size: int) -> float:
     if field.box.dim > LOW_DIM:
         return 1.2e7 + 150 * field.step_cost
     base, boxes = [(2e7, 1000), (2e7, 200 * math.sqrt(size)), (4e7, 11_000), (8e7, 3000)][field.box.dim - 1]
+    if field.box.dim == 3 and field.halvings > 1:  # Closing 10⁴ kinks would take five times what cosines need.
+        boxes = 1000
     return base + min(boxes * field.box_cost, (1e6 if field.box.dim <= 2 else 3e4) * size)
 
 
@@ -42,7 +44,7 @@ class Search:
         self.field, self.effort, self.work = field, effort, 0.0
         self.ceiling, self._ceiling_name = field.global_bound(), ceiling
         self.lower, self.at = best or field.best_of(field.box.off_centre[None])
-        self.frontier = Frontier(field.scales)
+        self.frontier, self._box_cost = Frontier(field.scales), field.box_cost
         root = make_boxes(field.box.low[None], field.box.high[None], self.ceiling) if boxes is None else boxes
         self.frontier.admit(root, self.floor)
 
@@ -70,7 +72,7 @@ class Search:
             share = min(turn * (0.25 if low_dim else 1.5) * 0.6**failures, self.budget - self.work)
             before = self.floor
             if can_branch and (low_dim or failures):
-                self._dive(share if math.isinf(field.step_cost) else share / 3)
+                self._dive(2 * share if math.isinf(field.step_cost) else share / 3)
             if math.isfinite(field.step_cost) and self._going():
                 self._ascend(share)
             if self.lower <= before and self._going():
@@ -114,17 +116,19 @@ class Search:
         return work / len(pieces)
 
     def _branch(self, work: float) -> None:
-        stop, frontier, cost = min(self.work + work, self.budget), self.frontier, self.field.box_cost
+        stop, frontier, cost = min(self.work + work, self.budget), self.frontier, self._box_cost
         while self.work < stop and self._going() and not frontier.full:
             family = cost * 2**self.field.halvings
             wanted = max(frontier.count // 3, 8 * _ROUND_COST / family)
             count = min(frontier.count, wanted, min(stop - self.work, _LONGEST_ROUND) / family)
-            cost = self._round(frontier, max(1, int(count)), cost)
+            self._box_cost = cost = self._round(frontier, max(1, int(count)), cost)
 
     def _dive(self, work: float) -> None:
         """Follow the highest bounds down to the end. It finds peaks too narrow for ascent."""
-        cost, beam = self.field.box_cost, self.frontier
-        width = max(2, int(min(work / 16 / self.field.box.dim, _LONGEST_ROUND) / cost / 2**self.field.halvings))
+        cost, beam, field = self._box_cost, self.frontier, self.field
+        # Where boxes get cheaper as they shrink, the first round is half of the work.
+        rounds = 2 if field.halvings > 1 else 16 * field.box.dim
+        width = max(2, int(min(work / rounds, _LONGEST_ROUND) / cost / 2**field.halvings))
         while beam.count and self._going():
             boxes, beam = beam.highest(width, self._generator), Frontier(self.field.scales)
             beam.admit(boxes, self.floor)
