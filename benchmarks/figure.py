@@ -68,6 +68,9 @@ def _other_laws() -> Iterator[Row]:
         study = Study(kernel="network", activation=name, N=100_000, estimator="grid")
         ours, theirs = race(_work(study, 2), partial(peers.direct, 10_000, make_activation(name).derivative), rounds=3)
         yield Row(f"`grid`, {name}: a feature", ours / 200_000, "direct NumPy", theirs / 10_000)
+    study = Study(kernel="network", activation="tanh", N=100_000)
+    ours, theirs = race(_work(study), _work(study.changed(estimator="grid")))
+    yield Row("`supremum`, tanh, N = 10⁵: a realization", ours / REALIZATIONS, "`grid`", theirs / REALIZATIONS)
 
 
 def _whole_runs() -> Iterator[Row]:

@@ -12,7 +12,7 @@ import lipcli
 from lipcli import FeatureMap
 from lipcli.kernels.activation import make_activation
 from lipcli.kernels.domain import UNIT, Box
-from lipcli.slope import regions
+from lipcli.slope import moments, regions
 from lipcli.slope.bracket import Effort
 from lipcli.slope.eigen import root_eigenvalues, triangle
 from lipcli.slope.estimators import bracket_map
@@ -72,6 +72,14 @@ def test_a_bound_holds_on_a_small_box(features, log_size):
     upper = bracket_map(features, box, Effort(1e-10, 1.0)).upper
     for signs in np.clip(generator.uniform(-3, 3, (100, features.dim)), -0.999999, 0.999999):
         assert slope(features, centre + half * signs) <= upper + 1e-14
+
+
+@pytest.mark.parametrize("parabola", [True, False])
+def test_the_envelope_of_a_cosine(parabola):
+    for u, radius in itertools.product(np.linspace(-2, 2, 81), np.geomspace(1e-3, 1.5, 40)):
+        height, tilt, bend = moments._cosine(u / math.pi, radius, 0.0, parabola)
+        t = np.linspace(-radius, radius, 201)
+        assert (np.sin(u + t) ** 2 <= height + tilt * t + parabola * bend * t**2).all()
 
 
 def by_enumeration(features):

@@ -33,6 +33,8 @@ class Field(ABC):
     """The work of bounding one box. Infinite if boxes are of no use."""
     halvings: int = 1
     """How many times to halve a box before its pieces are worth bounding."""
+    inherits: bool = False
+    """Whether boxes get so much cheaper as they shrink that the first rounds are most of the work."""
     step_cost: float = np.inf
     """The work of one ascent step from one point. Infinite if there is no ascent."""
     width: int = 1

@@ -26,7 +26,8 @@ class Kinks(Gram):
     def __init__(self, layer: Layer, box: Box, domain: Box) -> None:
         super().__init__(layer, box, domain)
         entries = self.squares.shape[1]
-        self.box_cost, self.halvings = 100 + 15 * entries + self.width, min(box.dim, 3) if box.dim <= LOW_DIM else 1
+        self.box_cost, self.inherits = 100 + 15 * entries + self.width, box.dim <= LOW_DIM
+        self.halvings = min(box.dim, 3) if self.inherits else 1
         if box.dim <= 3:
             self.step_cost = math.inf  # Here dives find higher slopes than ascent does, for less.
         self._table = np.column_stack([layer.normals, layer.offsets, self.rounding, self.squares])

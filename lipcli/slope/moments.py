@@ -38,12 +38,18 @@ def products(factors: Array, axes: Array) -> Array:
 
 @inlined
 def _cosine(half_turns: float, radius: float, rounding: float, parabola: bool) -> tuple[float, float, float]:
-    """Taylor's expansion of sin², with |t|³ ≤ radius·t². A line needs only the convex part of the bend."""
+    """sin²(u + t) = sin²u + sin 2u · (sin 2t)/2 + cos 2u · sin²t. A line needs only the convex part of the bend.
+
+    For |t| ≤ r, (sin 2t)/2 is within r³/6 + 2r⁵/15 of (1 − r²/2)·t, since t³ is within r³/4 of 3r²t/4.
+    And t² − r²t²/3 ≤ sin²t ≤ t².
+    """
     cosine, sine = half_turn(half_turns)
-    bend = min(fma(radius, 2 / 3, fma(-2 * sine, sine, 1.0)), 1.0)
-    height = fma(sine, sine, SINE_ERROR + 4 * rounding) + (0.0 if parabola else radius * radius * max(bend, 0.0))
+    tilt, bend, square = 2 * sine * cosine, fma(-2 * sine, sine, 1.0), radius * radius
+    bend = max(bend, bend * fma(square, -1 / 3, 1.0))
+    height = fma(abs(tilt) * radius * square, fma(square, 2 / 15, 1 / 6), fma(sine, sine, SINE_ERROR + 4 * rounding))
+    height += 0.0 if parabola else square * max(bend, 0.0)
     useful = radius < 1 and (parabola or height < 1)
-    return (height, 2 * sine * cosine, bend) if useful else (1.0, 0.0, 0.0)
+    return (height, tilt * fma(square, -0.5, 1.0), bend) if useful else (1.0, 0.0, 0.0)
 
 
 @inlined

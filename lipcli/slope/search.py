@@ -25,7 +25,7 @@ def default_budget(field: Field, size: int) -> float:
     if field.box.dim > LOW_DIM:
         return 1.2e7 + 150 * field.step_cost
     base, boxes = [(2e7, 1000), (2e7, 200 * math.sqrt(size)), (4e7, 11_000), (8e7, 3000)][field.box.dim - 1]
-    if field.box.dim == 3 and field.halvings > 1:  # Closing 10⁴ kinks would take five times what cosines need.
+    if field.box.dim == 3 and field.inherits:  # Closing 10⁴ kinks would take eight times what cosines need.
         boxes = 1000
     return base + min(boxes * field.box_cost, (1e6 if field.box.dim <= 2 else 3e4) * size)
 
@@ -126,8 +126,7 @@ class Search:
     def _dive(self, work: float) -> None:
         """Follow the highest bounds down to the end. It finds peaks too narrow for ascent."""
         cost, beam, field = self._box_cost, self.frontier, self.field
-        # Where boxes get cheaper as they shrink, the first round is half of the work.
-        rounds = 2 if field.halvings > 1 else 16 * field.box.dim
+        rounds = 2 if field.inherits else 16 * field.box.dim
         width = max(2, int(min(work / rounds, _LONGEST_ROUND) / cost / 2**field.halvings))
         while beam.count and self._going():
             boxes, beam = beam.highest(width, self._generator), Frontier(self.field.scales)

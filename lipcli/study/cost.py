@@ -30,7 +30,7 @@ def _search_work(study: Study, width: int) -> float:
     elif dim <= 3:
         work = slowdown * (3e4 + 200 * width, 3e5 + 15 * width**1.5, 2e6 + 400 * width**1.5)[dim - 1]
         if dim == 3 and not study.budget:
-            work = min(work, 4e7 + width * (1500 if study.neurons.sigma.kinks else 12_000 * slowdown))
+            work = min(work, 4e7 + width * (1500 if study.neurons.sigma.kinks else 4000 * slowdown))
     else:
         work = (study.budget or 1.5e7 + 150 * width * (3 + dim / 10)) + (width * dim**2 + dim**3) / 5
     return min(work, study.budget + 1e6 + width * dim**2) if study.budget else work
