@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, suppress
 from dataclasses import dataclass
 
 
@@ -68,7 +68,8 @@ def time_and_memory(line: str) -> tuple[float, float]:
             peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children()]))
         except psutil.NoSuchProcess:
             continue
-        time.sleep(0.05)
+        with suppress(psutil.TimeoutExpired):
+            process.wait(0.25)  # Looking more often would take time from the workers.
     if process.returncode:
         raise RuntimeError(f"lipcli {line} failed")
     return time.perf_counter() - began, peak / 1e6
