@@ -1,7 +1,12 @@
+import importlib
 from pathlib import Path
+from types import SimpleNamespace
 
+import numba
 import numpy as np
 import pytest
+
+from lipcli.core import clock
 
 GOOD = {"weights": [[3.0, 4.0]], "biases": [0.0], "activation": "relu"}
 
@@ -61,3 +66,14 @@ def test_a_file_that_is_no_npz(content, cli):
     Path("map.npz").write_bytes(content)
     assert cli("certify", "map.npz").refused("not an .npz")
     assert cli("certify", "absent.npz").refused("no such file")
+
+
+def test_compiling_takes_none_of_the_seconds(monkeypatch):
+    hours = iter(range(0, 10**9, 3600))
+    monkeypatch.setattr(clock, "_lost", 0.0)
+    importlib.import_module("lipcli.core.jit")
+    monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=lambda: next(hours)))
+    before = clock.now()
+    assert numba.njit(lambda: 1)() == 1
+    # Four readings an hour apart, and the clock stood still between the middle two.
+    assert clock.now() - before == 2 * 3600

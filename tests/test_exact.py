@@ -161,6 +161,12 @@ def test_square_bounds_are_the_largest_differences(name):
         assert 0.9 * bound < np.abs(np.diff(squares, order, axis=0)).max() / step**order <= bound
 
 
+def test_a_domain_that_nearly_touches_the_origin():
+    answer = lipcli.exact("network", activation="erf", domain=[1e-300, 1], check=True)
+    assert answer.direction == (1.0,)
+    assert answer.lipschitz == pytest.approx(lipcli.exact("network", activation="erf").lipschitz)
+
+
 def test_sums_and_multiples():
     kernel = 3 * lipcli.Gaussian(lengthscale=[1, 0.5]) + lipcli.Matern(nu=2, lengthscale=[0.25, 9]) * 0.5
     answer = lipcli.exact(2 * kernel, check=True)

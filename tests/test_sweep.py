@@ -44,6 +44,8 @@ def table(path):
 
 def start(*arguments, **options):
     command = [sys.executable, "-m", "lipcli", *map(str, arguments)]
+    # A shell's background job ignores SIGINT, and its children would inherit that.
+    options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True, **options)
 
 

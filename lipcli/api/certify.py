@@ -1,7 +1,6 @@
 import importlib.util
 import math
 import os
-import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lipcli.config.study import read_estimator, read_grid_points, read_tolerance
-from lipcli.core import values
+from lipcli.core import clock, values
 from lipcli.core.arrays import Array
 from lipcli.core.errors import InputError, missing_extra
 from lipcli.core.keys import reading
@@ -71,7 +70,7 @@ def certify(
     with reading("tolerance"):
         tolerance = read_tolerance(tolerance)
     with reading("seconds"):
-        effort = Effort(tolerance, math.inf, time.monotonic() + values.between(1e-9, 1e7)(seconds))
+        effort = Effort(tolerance, math.inf, clock.now() + values.between(1e-9, 1e7)(seconds))
     with reading("estimator"):
         estimator = read_estimator(estimator)
     with reading("grid_points"):
@@ -141,7 +140,7 @@ def _certify_model(model: "Model", box: Box, effort: Effort, units: str) -> Cert
     parts = []
     for index, (pair, function) in enumerate(functions.items() or [(None, model.function)]):
         function = function.after(model.scaling) if units == "input" else function
-        rkhs, now = function.rkhs(), time.monotonic()
+        rkhs, now = function.rkhs(), clock.now()
         share = replace(effort, deadline=now + (effort.deadline - now) / max(1, len(functions) - index))
         found = function.bracket(box, share)
         if rkhs and rkhs.bound < found.upper:

@@ -11,6 +11,8 @@ import numpy as np
 import platformdirs
 from numba.core import event
 
+from lipcli.core import clock
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -60,12 +62,13 @@ class _Announcer(event.Listener):
     announced = False
 
     def on_start(self, compilation: Any) -> None:
+        clock.stop()
         if not self.announced and str(compilation.data["dispatcher"].py_func.__module__).startswith("lipcli."):
             self.announced = True
             logging.getLogger("lipcli").info("Compiling the numerical loops on first use (a few seconds).")
 
     def on_end(self, compilation: Any) -> None:
-        pass
+        clock.resume()
 
 
 event.register("numba:compile", _Announcer())

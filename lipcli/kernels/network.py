@@ -107,7 +107,7 @@ class _Layer(NeuronKernel):
             else "Theorem 3.3: √(variance · sup R(r)), with R(r) = E ζ²σ′(ζr + b)² and ζ ~ N(0, γ²)",
             tuple(_direction(at, domain, sideways).tolist()),
             tuple(at.tolist()),
-            radius=math.inf if limit and math.isinf(high) else float(np.linalg.norm(at)),
+            radius=math.inf if limit and math.isinf(high) else math.hypot(*at),
             limit=limit and math.isinf(high),
             bounds=classical if math.isfinite(self.sigma.lipschitz) else {},
             as_printed=unit * math.sqrt(along) if sideways else None,
@@ -118,7 +118,7 @@ def _direction(at: Array, domain: Box, sideways: bool) -> Array:
     """The unit vector along `at`, or one across it."""
     if not at.any():
         return np.eye(1, domain.dim)[0]
-    radial = at / np.linalg.norm(at)
+    radial = at / math.hypot(*at)
     if not sideways:
         return radial
     axis = int(np.abs(radial).argmin())

@@ -1,9 +1,8 @@
 """Multistart ascent on ‖J(x)v‖, over the point x and the unit direction v together."""
 
-import time
-
 import numpy as np
 
+from lipcli.core import clock
 from lipcli.core.arrays import Array, batches
 from lipcli.slope.field import Field
 
@@ -42,11 +41,11 @@ def ascend(field: Field, generator: np.random.Generator, count: int, deadline: f
             signs = np.where(turned, 0.0, now)
             state += signs * steps
             np.clip(points, box.low, box.high, out=points)
-            if time.monotonic() > deadline:
+            if clock.now() > deadline:
                 break
         best = np.argsort(-heights)[: max(2, len(state) // 2)]
         state, steps, signs, heights = state[best], steps[best], signs[best], heights[best]
-        if time.monotonic() > deadline:
+        if clock.now() > deadline:
             break
     # A hair inside, since a kink may lie on the box's edge.
     points = state[: max(1, min(len(state), 2048 // dim**2)), :dim]

@@ -14,7 +14,7 @@ class Effort:
     budget: float | None = None
     """Units of work, each near a nanosecond. None asks for the default of the map's size."""
     deadline: float = math.inf
-    """On the clock of `time.monotonic`. A finite one makes the result depend on the machine."""
+    """As `clock.now` tells time. A finite one makes the result depend on the machine."""
 
     def closes(self, lower: float, upper: float) -> bool:
         return upper <= lower * (1 + self.tolerance)

@@ -1,11 +1,11 @@
 """The one search: branch and bound for the upper end, taking turns with dives and ascent for the lower."""
 
 import math
-import time
 from functools import cached_property
 
 import numpy as np
 
+from lipcli.core import clock
 from lipcli.core.arrays import Array
 from lipcli.slope.ascent import ASCENT_STEPS, ascend
 from lipcli.slope.bracket import Bracket, Effort
@@ -83,7 +83,7 @@ class Search:
         return Bracket(self.lower, self.upper, tuple(self.at.tolist()), proof)
 
     def _going(self) -> bool:
-        in_time = not self.work or time.monotonic() < self.effort.deadline
+        in_time = not self.work or clock.now() < self.effort.deadline
         return self.frontier.count > 0 and self.work < self.budget and in_time
 
     def _offer(self, slope: float, point: Array, work: float) -> None:
