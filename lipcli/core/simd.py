@@ -41,6 +41,13 @@ def _fused(builder: Any, a: Any, b: Any, c: Any) -> Any:
     return builder.call(function, [a, b, c])
 
 
+def _pack(builder: Any, numbers: list[Any]) -> Any:
+    packed = ir.VectorType(ir.DoubleType(), len(numbers))(ir.Undefined)
+    for lane, number in enumerate(numbers):
+        packed = builder.insert_element(packed, number, ir.IntType(32)(lane))
+    return packed
+
+
 def _accumulate(builder: Any, table: Any, start: Any, a: Any, b: Any) -> None:
     """Add the product of two vectors to the numbers from `start` on."""
     row = builder.bitcast(builder.gep(table.data, [start]), a.type.as_pointer())
@@ -74,24 +81,14 @@ def polynomial(_: Any, x: Any, coefficients: Any) -> Any:
 
 @intrinsic
 def add_moments(_: Any, table: Any, start: Any, real: Any, imaginary: Any, t: Any) -> Any:
-    """table[start:start + 8] += (real, imaginary) ⊗ (1, t, t², t³), as one vector operation."""
+    """table[start:start + 8] += (real, imaginary) ⊗ (1, t, t², t³), in two halves that share their products."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        vector, lanes = ir.VectorType(ir.DoubleType(), 8), ir.VectorType(ir.IntType(32), 8)
-
-        def alternate(even: Any, odd: Any) -> Any:
-            pair = builder.insert_element(vector(ir.Undefined), even, ir.IntType(32)(0))
-            pair = builder.insert_element(pair, odd, ir.IntType(32)(1))
-            return builder.shuffle_vector(pair, pair, lanes([0, 1] * 4))
-
-        def in_lanes(factor: Any, mask: list[float]) -> Any:
-            return _fused(builder, factor, vector(mask), vector([1 - lane for lane in mask]))
-
-        offset = alternate(values[4], values[4])
-        odd = in_lanes(offset, [0.0, 0.0, 1.0, 1.0] * 2)
-        high = in_lanes(builder.fmul(offset, offset), [0.0] * 4 + [1.0] * 4)
-        strength = builder.fmul(alternate(values[2], values[3]), odd)
-        _accumulate(builder, context.make_array(table)(context, builder, values[0]), values[1], strength, high)
+        start, real, imaginary, t = values[1:]
+        array, one = context.make_array(table)(context, builder, values[0]), t.type(1.0)
+        low = builder.fmul(_pack(builder, [real, imaginary] * 2), _pack(builder, [one, one, t, t]))
+        _accumulate(builder, array, start, low, _pack(builder, [one] * 4))
+        _accumulate(builder, array, builder.add(start, start.type(4)), low, _pack(builder, [builder.fmul(t, t)] * 4))
 
     return types.void(table, types.intp, types.float64, types.float64, types.float64), emit
 
@@ -101,19 +98,12 @@ def add_outer(_: Any, table: Any, start: Any, stride: Any, factor: Any, down: An
     """Add factor · down ⊗ across, for two tuples, to the block that begins `start` numbers into the table."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        vector, place = ir.VectorType(ir.DoubleType(), across.count), values[1]
-        array = context.make_array(table)(context, builder, values[0])
-
-        def pack(numbers: list[Any]) -> Any:
-            packed = vector(ir.Undefined)
-            for lane, number in enumerate(numbers):
-                packed = builder.insert_element(packed, number, ir.IntType(32)(lane))
-            return packed
-
-        shares = pack([builder.extract_value(values[5], n) for n in range(across.count)])
-        shares = builder.fmul(shares, pack([values[3]] * across.count))
+        array, place = context.make_array(table)(context, builder, values[0]), values[1]
+        shares = _pack(builder, [builder.extract_value(values[5], n) for n in range(across.count)])
+        shares = builder.fmul(shares, _pack(builder, [values[3]] * across.count))
         for m in range(down.count):
-            _accumulate(builder, array, place, pack([builder.extract_value(values[4], m)] * across.count), shares)
+            weight = _pack(builder, [builder.extract_value(values[4], m)] * across.count)
+            _accumulate(builder, array, place, weight, shares)
             place = builder.add(place, values[2])
 
     return types.void(table, types.intp, types.intp, types.float64, down, across), emit
