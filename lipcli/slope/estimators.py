@@ -58,13 +58,15 @@ class Supremum:
     def __init__(self, sigma: Activation, domain: Box, effort: Effort, pilot: Array) -> None:
         self._sigma, self._domain, self._effort = sigma, domain, effort
         self._line: CosineSupremum | HingeSupremum | SmoothSupremum | None = None
-        if domain.dim == 1 and domain.bounded and isinstance(sigma, Hinge):
+        if domain.dim > 1 or not domain.bounded:
+            return
+        if isinstance(sigma, Hinge):
             self._line = HingeSupremum(domain, sigma)
-        elif domain.dim == 1 and domain.bounded and isinstance(sigma, Cos) and effort.tolerance >= STREAMED_TOLERANCE:
+        elif isinstance(sigma, Cos) and effort.tolerance >= STREAMED_TOLERANCE:
             periods = np.median(np.abs(pilot)) * domain.half[0]
             doublings = min(6, max(0, math.ceil(math.log2(1e-9 + periods / 4))))
             self._line = CosineSupremum(Grid(domain, (PAPER_POINTS + 1) << doublings))
-        elif domain.dim == 1 and domain.bounded and sigma.latticed and effort.tolerance >= STREAMED_TOLERANCE:
+        elif sigma.latticed and effort.tolerance >= STREAMED_TOLERANCE:
             self._line = SmoothSupremum(Grid(domain, PAPER_POINTS + 1), sigma)
 
     def __call__(self, features: Features, widths: Sequence[int]) -> list[Bracket]:

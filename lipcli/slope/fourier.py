@@ -44,10 +44,10 @@ class CosineSupremum(CosineSum):
         if not self.trusts(values[best]):
             return None
         w, b = np.hstack(self._outliers) if self._outliers else np.empty((2, 0))
-        table, level, error, boxes = _prepare(terms, waves, self.mass, w, b, self._centre, self._half)
+        table, level, error, boxes = _prepare(terms, waves, self.mass, w, b, self.grid.centre, self.grid.half)
         start = math.sqrt(values[best]), np.array([2 * best / self.grid.cells - 1])
         found = Search(FourierSum(table, level + error, error), effort, boxes, start).run(size)
-        at = min(max(self._centre + self._half * found.at[0], self.grid.low), self.grid.high)
+        at = min(max(self.grid.centre + self.grid.half * found.at[0], self.grid.low), self.grid.high)
         return Bracket(found.lower, found.upper, (at,), found.method)
 
 

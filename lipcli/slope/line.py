@@ -26,6 +26,7 @@ class Grid:
     def __init__(self, box: Box, cells: int) -> None:
         self.box, self.cells = box, cells
         self.low, self.high = float(box.low[0]), float(box.high[0])
+        self.centre, self.half = float(box.centre[0]), float(box.half[0])
         self.step = (self.high - self.low) / cells
         self.points = self.low + self.step * np.arange(cells + 1)
 

@@ -31,7 +31,6 @@ Terms = Array
 class CosineSum(RunningSum):
     def __init__(self, grid: Grid) -> None:
         self.grid, self._bins = grid, BINS_PER_PI * grid.cells // 4 + 1
-        self._centre, self._half = (grid.low + grid.high) / 2, (grid.high - grid.low) / 2
         # Unfolded bins, then folded ones, then a spare: eight doubles each, aligned to a cache line.
         self._table = aligned(8 * (2 * self._bins + 1))
         self._table[:] = 0
@@ -52,7 +51,7 @@ class CosineSum(RunningSum):
     def add_and_report(self, w: Array, b: Array) -> Array:
         """Add the features, and return the places of those that the unfolded bins do not hold."""
         state = self._table, self._ends, self._mass, self._direct
-        return _add(w, b, self._centre, self._half, self.grid.points, *state)
+        return _add(w, b, self.grid.centre, self.grid.half, self.grid.points, *state)
 
     def unfolded_terms(self) -> Terms:
         return _terms(self._table, 0, self._ends[0])

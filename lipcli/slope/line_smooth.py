@@ -34,7 +34,6 @@ class SmoothSum(RunningSum):
     def __init__(self, grid: Grid, sigma: Activation) -> None:
         assert sigma.square_bounds
         self.grid, self.sigma, self._far = grid, sigma, DirectSum(grid, sigma)
-        self._centre, self._half = (grid.low + grid.high) / 2, (grid.high - grid.low) / 2
         self._height = sigma.lipschitz**2
         self._step = (_ERROR * self._height / (_REMAINDER * sigma.square_bounds[1])) ** 0.125
         self._squares = sigma.derivative(self._step * np.arange(-_SIDE - 4, _SIDE + 5)) ** 2
@@ -49,7 +48,8 @@ class SmoothSum(RunningSum):
         self._far.clear()
 
     def add(self, w: Array, b: Array) -> None:
-        places = _spread(w, b, self._centre, self._half, self._step, self._lattice, self._corners, self._totals)
+        state = self._lattice, self._corners, self._totals
+        places = _spread(w, b, self.grid.centre, self.grid.half, self._step, *state)
         if len(places):
             self._add_far(w[places], b[places])
 
@@ -59,8 +59,12 @@ class SmoothSum(RunningSum):
     def _tables(self) -> tuple[Array, Array]:
         return _tabulate(self._lattice, self._corners, self._squares)
 
+    def _near(self, tables: tuple[Array, Array], x: Array) -> Array:
+        """The sum over the features on the lattice."""
+        return _evaluate(*tables, x, self.grid.centre, self.grid.half)
+
     def values(self, tables: tuple[Array, Array] | None = None) -> Array:
-        return _evaluate(*(tables or self._tables()), self.grid.points, self._centre, self._half) + self._far.values()
+        return self._near(tables or self._tables(), self.grid.points) + self._far.values()
 
     def trusts(self, largest: float) -> bool:
         return largest >= self._height * self._totals[0] / 30
@@ -75,7 +79,7 @@ class SmoothSupremum(SmoothSum, Field):
 
     def __init__(self, grid: Grid, sigma: Activation) -> None:
         super().__init__(grid, sigma)
-        self.box, self.scales = grid.box, np.array([1e6 / self._half])
+        self.box, self.scales = grid.box, np.array([1e6 / grid.half])
         self._outliers: list[Array] = []
 
     def clear(self) -> None:
@@ -94,7 +98,7 @@ class SmoothSupremum(SmoothSum, Field):
         self._w, self._b = np.hstack(self._outliers) if self._outliers else np.empty((2, 0))
         best, mass = values.argmax(), self._totals[0] + self._w @ self._w
         phases = np.abs(self._w).max(initial=0) * self.box.reach[0] + np.abs(self._b).max(initial=0)
-        phases += 2 * _SIDE * self._step * self.box.reach[0] / self._half
+        phases += 2 * _SIDE * self._step * self.box.reach[0] / self.grid.half
         # Rounding moves each argument of g, and |g′| ≤ max g + max|g″|.
         rounding = 16 * EPS * (size + _SIDE + phases) * (self._height + self.sigma.square_bounds[0])
         self._error = _ERROR * self._height * self._totals[0] + rounding * mass
@@ -111,7 +115,7 @@ class SmoothSupremum(SmoothSum, Field):
         return np.sqrt(np.maximum(left, right) + self._error + self._curvature * distance**2 / 8)
 
     def _sums(self, x: Array) -> Array:
-        return sum_directly(self.sigma, self._w, self._b, x, _evaluate(*self._read, x, self._centre, self._half))
+        return sum_directly(self.sigma, self._w, self._b, x, self._near(self._read, x))
 
     def slope(self, points: Array) -> Array:
         return np.sqrt(np.maximum(self._sums(points[:, 0].copy()), 0))

@@ -79,8 +79,8 @@ def _are_dependent(field: Neurons, box: Array, kinks: Array) -> bool:
 
     Otherwise halving parts them far sooner than rational arithmetic would, unless the box is tiny already.
     """
-    low, high = np.split(box[CORNERS:], 2)
-    centre, half, normals = (low + high) / 2, (high - low) / 2, field.layer.normals[kinks]
+    (centre,), (half,) = centres_and_halves(box[None])
+    normals = field.layer.normals[kinks]
     if (half * field.scales).max() < 1e-6:
         return True
     planes = np.column_stack([normals * half, normals @ centre + field.layer.offsets[kinks]])

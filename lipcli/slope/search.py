@@ -116,12 +116,12 @@ class Search:
         return work / len(pieces)
 
     def _branch(self, work: float) -> None:
-        stop, frontier, cost = min(self.work + work, self.budget), self.frontier, self._box_cost
+        stop, frontier = min(self.work + work, self.budget), self.frontier
         while self.work < stop and self._going() and not frontier.full:
-            family = cost * 2**self.field.halvings
+            family = self._box_cost * 2**self.field.halvings
             wanted = max(frontier.count // 3, 8 * _ROUND_COST / family)
             count = min(frontier.count, wanted, min(stop - self.work, _LONGEST_ROUND) / family)
-            self._box_cost = cost = self._round(frontier, max(1, int(count)), cost)
+            self._box_cost = self._round(frontier, max(1, int(count)), self._box_cost)
 
     def _dive(self, work: float) -> None:
         """Follow the highest bounds down to the end. It finds peaks too narrow for ascent."""
